@@ -1,0 +1,65 @@
+"""Builds the CUDA kernels with g++ against the shim in this folder, and swaps them in for the CPU's."""
+
+import contextlib
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import torch
+from torch.utils import cpp_extension
+
+from torch_tvcuda import launch
+
+HERE = Path(__file__).parent
+CSRC = HERE.parents[1] / "torch_tvcuda" / "csrc"
+FAMILIES = [name for name, value in vars(launch).items() if isinstance(value, torch._ops.OpOverload)]
+SECTOR_BYTES = 32
+
+
+class Counts(NamedTuple):
+    launches: int
+    sectors_read: int
+    sectors_written: int
+    bytes_in_chunks: int
+    bytes_accessed: int
+
+    @property
+    def bytes_moved(self):
+        return (self.sectors_read + self.sectors_written) * SECTOR_BYTES
+
+
+@functools.cache
+def operators():
+    build = HERE.parents[1] / "build" / f"emulator-{torch.__version__}"
+    build.mkdir(parents=True, exist_ok=True)
+    # torch would hand a .cu file to nvcc.
+    wrappers = {build / f"{source.stem}.cpp": source for source in sorted(CSRC.glob("cuda/*.cu"))}
+    for wrapper, source in wrappers.items():
+        if not wrapper.exists():
+            wrapper.write_text(f'#include "cuda/{source.name}"\n')
+    # ninja lies beside this Python even when its environment is not activated.
+    with mock.patch.dict(os.environ, PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"):
+        cpp_extension.load(
+            "tvcuda_emulated",
+            [str(path) for path in [*sorted(HERE.glob("*.cpp")), *wrappers]],
+            extra_cflags=["-std=c++20", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"],
+            extra_include_paths=[str(HERE), str(CSRC)],
+            build_directory=str(build),
+            is_python_module=False,
+        )
+    return torch.ops.tvcuda_emulated
+
+
+def take_counts():
+    return Counts(*operators().take_counts())
+
+
+@contextlib.contextmanager
+def emulated():
+    """Inside, torch_tvcuda runs CPU tensors through the CUDA kernels."""
+    take_counts()
+    with mock.patch.multiple(launch, **{name: getattr(operators(), name).default for name in FAMILIES}):
+        yield

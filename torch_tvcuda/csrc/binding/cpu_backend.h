@@ -1,0 +1,65 @@
+// Chooses the instruction set, and spreads rows over torch's threads.
+#pragma once
+
+#include <ATen/Parallel.h>
+#include <ATen/Version.h>
+#include <pthread.h>
+
+#include "../cpu/kernels.h"
+#include "tensors.h"
+
+namespace tvcuda::binding {
+
+// Never wider than torch's own choice, so that ATEN_CPU_CAPABILITY governs both.
+inline const cpu::Kernels& widest_kernels() {
+#ifdef __x86_64__
+  const std::string capability = at::get_cpu_capability();
+  if (capability == "AVX512" && __builtin_cpu_supports("avx512vbmi") &&
+      __builtin_cpu_supports("avx512vnni")) {
+    return cpu::kAvx512;
+  }
+  if (capability == "AVX512" || capability == "AVX2") return cpu::kAvx2;
+#endif
+  return cpu::kPortable;
+}
+
+class CpuBackend {
+ public:
+  explicit CpuBackend(at::Device) {}
+
+  at::Device device() const { return at::kCPU; }
+  at::Tensor upload(const at::Tensor& host) const { return host; }
+  void run(const Job& job) const { spread(job, kernels().gather); }
+  void run(const ResampleJob& job) const { spread(job, kernels().resample); }
+
+ private:
+  static const cpu::Kernels& kernels() {
+    static const cpu::Kernels& chosen = widest_kernels();
+    return chosen;
+  }
+
+  // OpenMP hangs in the child of a process that has used it.
+  static inline bool forked_ = false;
+  static inline const int watches_forks_ = pthread_atfork(nullptr, nullptr, [] { forked_ = true; });
+
+  template <class FamilyJob>
+  static void spread(const FamilyJob& job, void (*kernel)(const FamilyJob&, int, int, int)) {
+    // Below this many bytes, waking a thread and building its tables costs more than it saves.
+    constexpr int64_t kBytesPerThread = 512 * 1024;
+    const View source = job.source[0];
+    const int64_t read = int64_t(source.height) * source.width * size_of(job.source.dtype);
+    const int64_t row_bytes =
+        job.channels * (read / job.height + job.width * size_of(job.target.dtype));
+    const int64_t rows = int64_t(job.count) * job.height;
+    const int64_t threads = greater<int64_t>(rows / divide_up(kBytesPerThread, row_bytes), 1);
+    at::parallel_for(0, rows, forked_ ? rows : divide_up(rows, threads), [&](int64_t row, int64_t end) {
+      while (row < end) {
+        const int top = row % job.height, bottom = lesser<int64_t>(job.height, top + end - row);
+        kernel(job, row / job.height, top, bottom);
+        row += bottom - top;
+      }
+    });
+  }
+};
+
+}  // namespace tvcuda::binding

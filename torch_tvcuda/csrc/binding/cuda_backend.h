@@ -1,0 +1,39 @@
+// All of the CUDA path that only a GPU can run: device guard, stream, upload and error check.
+#pragma once
+
+#include <c10/cuda/CUDAException.h>
+#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
+
+#include "../cuda/kernels.h"
+#include "tensors.h"
+
+namespace tvcuda::binding {
+
+class CudaBackend {
+ public:
+  explicit CudaBackend(at::Device device) : guard_(on_cuda(device)) {}
+
+  at::Device device() const { return guard_.current_device(); }
+
+  // Through a pinned copy of our own: the host need not wait, and may change its tensor at once.
+  at::Tensor upload(const at::Tensor& host) const {
+    const at::Tensor pinned = at::empty(host.sizes(), host.options().pinned_memory(true));
+    return pinned.copy_(host).to(device(), host.scalar_type(), /*non_blocking=*/true);
+  }
+
+  void run(const Job& job) const { C10_CUDA_CHECK(cuda::gather(job, stream())); }
+  void run(const ResampleJob& job) const { C10_CUDA_CHECK(cuda::resample(job, stream())); }
+
+ private:
+  static at::Device on_cuda(at::Device device) {
+    TORCH_CHECK_VALUE(device.is_cuda(), "parameter rows are on a GPU, but images is on ", device);
+    return device;
+  }
+
+  static cudaStream_t stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
+
+  c10::cuda::CUDAGuard guard_;
+};
+
+}  // namespace tvcuda::binding

@@ -1,0 +1,142 @@
+// Turns tensors into the tables of a job. It checks only what keeps memory safe: Python raises the
+// errors that users see, and kernels force every value in a row into range.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+#include <c10/util/accumulate.h>
+
+#include "../core/job.h"
+
+namespace tvcuda::binding {
+
+inline Dtype dtype_of(at::ScalarType type, const char* name) {
+  if (type == at::kByte) return Dtype::UInt8;
+  if (type == at::kHalf) return Dtype::Float16;
+  if (type == at::kBFloat16) return Dtype::BFloat16;
+  TORCH_CHECK_TYPE(type == at::kFloat, name, " must be uint8, float16, bfloat16 or float32, got ",
+                   type);
+  return Dtype::Float32;
+}
+
+inline void check_sides(at::IntArrayRef size, const char* name) {
+  TORCH_CHECK_VALUE(size.size() == 2 && lesser(size[0], size[1]) >= 0 &&
+                        greater(size[0], size[1]) <= kMaxSide,
+                    name, " must have a height and a width of 0 to ", kMaxSide, ", got ", size);
+}
+
+inline at::IntArrayRef leading_sizes(const at::Tensor& images) {
+  return images.sizes().slice(0, images.dim() - 3);
+}
+
+inline void check_images(const at::Tensor& images) {
+  TORCH_CHECK_VALUE(images.dim() >= 3, "images must have shape (..., C, H, W), got ",
+                    images.sizes());
+  dtype_of(images.scalar_type(), "images");
+  check_sides(images.sizes().slice(images.dim() - 2), "images");
+  TORCH_CHECK_VALUE(images.size(-3) <= kMaxChannels, "images may have at most ", kMaxChannels,
+                    " channels, got ", images.size(-3));
+  TORCH_CHECK_VALUE(images.numel() == 0 || c10::multiply_integers(leading_sizes(images)) <= INT32_MAX,
+                    "images may hold at most ", INT32_MAX, " images, got ", images.sizes());
+}
+
+// meta.py has the same rule for strides, and opcheck holds the two together.
+inline at::Tensor empty_images(const at::Tensor& like, at::IntArrayRef size, at::ScalarType dtype,
+                               bool channels_last) {
+  check_sides(size, "size");
+  dtype_of(dtype, "dtype");
+  const int64_t dim = like.dim();
+  at::DimVector shape(like.sizes());
+  shape[dim - 2] = size[0];
+  shape[dim - 1] = size[1];
+  at::Tensor out = at::empty(shape, like.options().dtype(dtype));
+  if (channels_last) {
+    at::DimVector strides(out.strides());
+    strides[dim - 3] = 1;
+    strides[dim - 1] = greater<int64_t>(shape[dim - 3], 1);
+    strides[dim - 2] *= strides[dim - 1];
+    out.unsafeGetTensorImpl()->set_sizes_and_strides(shape, strides);
+  }
+  return out;
+}
+
+// Keeps alive whatever a job points to. A backend has `device()` and `upload(host tensor)`.
+template <class Backend>
+class Tables {
+ public:
+  explicit Tables(const Backend& backend) : backend_(backend) {}
+
+  // `images` must not be empty.
+  void describe(const at::Tensor& images, Images& table, const void* data) {
+    const int64_t size = images.element_size();
+    const at::IntArrayRef sizes = images.sizes(), strides = images.strides();
+    int64_t span = 1;
+    for (int d = 0; d < images.dim(); ++d) span += (sizes[d] - 1) * strides[d];
+    auto* begin = static_cast<uint8_t*>(const_cast<void*>(data));
+    TORCH_CHECK_VALUE(begin && (images.storage_offset() + span) * size <=
+                                   int64_t(images.storage().nbytes()),
+                      "images is larger than its storage");
+    TORCH_CHECK_VALUE(uintptr_t(begin) % size == 0, "images is not aligned to its element size");
+
+    // One descriptor covers as many trailing batch dimensions as have a common stride.
+    int outer = images.dim() - 3;
+    int64_t frames = 1, frame_stride = 0;
+    for (; outer > 0; --outer) {
+      if (frames == 1) frame_stride = strides[outer - 1];
+      if (sizes[outer - 1] > 1 && strides[outer - 1] != frames * frame_stride) break;
+      frames *= sizes[outer - 1];
+    }
+    const View first{begin, images.stride(-3) * size, images.stride(-2) * size,
+                     images.stride(-1) * size, int32_t(images.size(-2)), int32_t(images.size(-1)),
+                     begin, begin + span * size};
+    table.frames = frames;
+    table.dtype = dtype_of(images.scalar_type(), "images");
+    table.descriptors.embedded[0] = {first, frame_stride * size};
+    if (outer == 0) return;
+
+    const int64_t count = c10::multiply_integers(sizes.slice(0, outer));
+    const at::Tensor host = at::empty({count, sizeof(Descriptor)}, at::kByte);
+    auto* descriptors = static_cast<Descriptor*>(host.mutable_data_ptr());
+    for (int64_t i = 0; i < count; ++i) {
+      descriptors[i] = table.descriptors.embedded[0];
+      for (int64_t d = outer - 1, rest = i; d >= 0; rest /= sizes[d--]) {
+        descriptors[i].first.data += rest % sizes[d] * strides[d] * size;
+      }
+    }
+    table.descriptors.external = static_cast<const Descriptor*>(keep(backend_.upload(host)));
+  }
+
+  template <class T, int kCapacity>
+  void describe(const at::Tensor& tensor, const char* name, int row_dim, int64_t images,
+                Rows<T, kCapacity>& rows) {
+    constexpr at::ScalarType kType = c10::CppTypeToScalarType<T>::value;
+    TORCH_CHECK_TYPE(tensor.scalar_type() == kType, name, " must be ", kType, ", got ",
+                     tensor.scalar_type());
+    const int64_t count = tensor.dim() > row_dim ? tensor.size(0) : 1;
+    TORCH_CHECK_VALUE((tensor.dim() == row_dim || tensor.dim() == row_dim + 1) && tensor.numel() > 0 &&
+                          images % count == 0 && tensor.numel() / count <= kMaxSide,
+                      name, " must be one ", row_dim, "-D row, or a stack of them that divides the ",
+                      images, " images evenly, got shape ", tensor.sizes());
+    TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.device() == backend_.device(), name,
+                      " must be on the CPU or on ", backend_.device(), ", got ", tensor.device());
+    rows.images_per_row = images / count;
+    rows.fields = tensor.numel() / count;
+    const at::Tensor dense = tensor.contiguous();
+    if (dense.is_cpu() && dense.numel() <= kCapacity) {
+      memcpy(rows.values.embedded, dense.const_data_ptr<T>(), dense.nbytes());
+    } else {
+      rows.values.external =
+          static_cast<const T*>(keep(dense.is_cpu() ? backend_.upload(dense) : dense));
+    }
+  }
+
+ private:
+  const void* keep(at::Tensor tensor) {
+    return kept_.emplace_back(std::move(tensor)).const_data_ptr();
+  }
+
+  const Backend& backend_;
+  std::vector<at::Tensor> kept_;
+};
+
+}  // namespace tvcuda::binding

@@ -1,0 +1,161 @@
+// Which inputs a resize reads for each output, and with which weights. Pixel centres lie at
+// i + 0.5. The steps follow torch's, in the same precision, so that ties fall the same way.
+#pragma once
+
+#include "view.h"
+
+namespace tvcuda {
+
+// These numbers are stored in exported programs.
+enum class Filter : int32_t {
+  Nearest,
+  NearestExact,
+  NearestExactRounded,  // torch's other CPU formula, which differs from NearestExact at rare ties
+  Bilinear,
+  Bicubic,
+  AntialiasedBilinear,
+  AntialiasedBicubic,
+  AntialiasedLanczos,
+};
+
+TV_INLINE double sin_pi(double x) { return sin(x * M_PI); }
+
+TV_INLINE float sin_pi(float x) {
+#ifdef __CUDA_ARCH__
+  return sinpif(x);  // sinf would need a stack frame for its argument reduction
+#else
+  return float(sin_pi(double(x)));
+#endif
+}
+
+// The filters take a distance, which is never negative.
+template <class Lane>
+TV_INLINE Lane triangle(Lane x) {
+  return greater(1 - x, Lane{});
+}
+
+template <class Lane, class Real>
+TV_INLINE Lane cubic(Lane x, Real a) {
+  const Lane inner = ((a + 2) * x - (a + 3)) * x * x + 1;
+  const Lane outer = ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+  return x < 1 ? inner : x < 2 ? outer : Lane{};
+}
+
+template <class Real>
+TV_INLINE Real sinc(Real x) {
+  return x < Real(1e-9) ? Real(1) : sin_pi(x) / (x * Real(M_PI));
+}
+
+template <class Real>
+TV_INLINE Real lanczos(Real x) {
+  return x < 3 ? sinc(x) * sinc(x / 3) : Real(0);
+}
+
+// Inputs [first, first + count). Without antialiasing they may overhang; the edge then repeats.
+template <class Real>
+struct Taps {
+  int first, count;
+  Real offset;  // of the first tap from the output's centre, in input pixels
+};
+
+struct Stretch {
+  int first, count;
+
+  TV_INLINE int end() const { return first + count; }
+};
+
+// One axis of a resize from `inputs` to `outputs` pixels.
+template <class Real>
+struct Sampler {
+  Filter filter;
+  int inputs;
+  Real scale, radius, shrink;
+
+  // An axis that keeps its size is copied, as torch skips it.
+  TV_INLINE Sampler(Filter requested, int input_count, int outputs)
+      : filter(input_count == outputs ? Filter::Nearest : requested),
+        inputs(input_count),
+        scale(Real(input_count) / Real(outputs)) {
+    const Real stretch = antialiases() ? greater(scale, Real(1)) : Real(1);
+    const bool is_cubic = filter == Filter::Bicubic || filter == Filter::AntialiasedBicubic;
+    radius = stretch * (filter == Filter::AntialiasedLanczos ? 3 : is_cubic ? 2 : 1);
+    shrink = 1 / stretch;
+  }
+
+  // If so, the weights must be divided by their sum.
+  TV_INLINE bool antialiases() const { return filter >= Filter::AntialiasedBilinear; }
+  TV_INLINE bool interpolates() const { return filter >= Filter::Bilinear; }
+  TV_INLINE int max_taps() const { return interpolates() ? int(2 * radius) + 2 : 1; }
+  TV_INLINE int inside(int tap) const { return clamp(tap, 0, inputs - 1); }
+
+  TV_INLINE int nearest(int output) const {
+    // Always float32, which is not the same as integer arithmetic.
+    const float step = float(scale), centre = output + 0.5f;
+    if (filter == Filter::Nearest) return inside(int(output * step));
+    if (filter == Filter::NearestExact) return inside(int(centre * step));
+    return inside(int(double(greater(fmaf(step, centre, -0.5f), 0.f)) + 0.5));
+  }
+
+  TV_INLINE Taps<Real> taps(int output) const {
+    const Real half = 0.5;
+    if (antialiases()) {
+      const Real centre = scale * (output + half);
+      const int first = inside(int(centre - radius + half));
+      const int end = clamp(int(centre + radius + half), first + 1, inputs);
+      return {first, end - first, first - centre + half};
+    }
+    if (!interpolates()) return {nearest(output), 1, 0};
+    Real position = Real(fma(scale, output + half, -half));
+    if (filter == Filter::Bilinear) position = greater(position, Real(0));
+    const int before = lesser(int(floorf(float(position))), inputs - 1), reach = int(radius);
+    const Real fraction = clamp(position - before, Real(0), Real(1));
+    return {before + 1 - reach, 2 * reach, 1 - reach - fraction};
+  }
+
+  // The inputs that all of `kept` reads. Taps never move backwards as the output advances.
+  TV_INLINE Stretch inputs_of(Range kept) const {
+    const int first = inside(taps(kept.start).first);
+    const Taps<Real> last = taps(kept.start + kept.length - 1);
+    return {first, inside(last.first + last.count - 1) + 1 - first};
+  }
+
+  TV_INLINE Real weight(const Taps<Real>& taps, int k) const {
+    const Real distance = Real(fabs((taps.offset + k) * shrink));
+    switch (filter) {
+      case Filter::Bilinear:
+      case Filter::AntialiasedBilinear: return triangle(distance);
+      case Filter::Bicubic: return cubic(distance, Real(-0.75));
+      case Filter::AntialiasedBicubic: return cubic(distance, Real(-0.5));
+      case Filter::AntialiasedLanczos: return lanczos(distance);
+      default: return 1;
+    }
+  }
+};
+
+// A resize of `inputs` pixels to `outputs`, of which only `kept` is computed.
+struct ResizeAxis {
+  int32_t inputs, outputs;
+  Range kept;
+};
+
+// A resize's row is a window's, then inputs, outputs, start and flip for y, and the same for x.
+constexpr int kResizeFields = kWindowFields + 8;
+
+struct Resize {
+  Window window;
+  ResizeAxis y, x;
+};
+
+TV_INLINE ResizeAxis read_resize_axis(const int32_t* fields, int length) {
+  const int outputs = clamp(fields[1], length, int(kMaxSide));
+  const Range kept{clamp(fields[2], 0, outputs - length), length, fields[3] != 0};
+  return {clamp(fields[0], 1, int(kMaxSide)), outputs, kept};
+}
+
+TV_INLINE Resize read_resize(const int32_t* row, const View& source, int height, int width) {
+  const ResizeAxis y = read_resize_axis(row + kWindowFields, height);
+  const ResizeAxis x = read_resize_axis(row + kWindowFields + 4, width);
+  return {read_window(row, source, y.inputs, x.inputs), y, x};
+}
+
+}  // namespace tvcuda

@@ -1,0 +1,67 @@
+// The kernels for AVX2.
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#include "kernels.h"
+#include "standard.h"
+
+#pragma GCC target("avx2,fma,f16c")
+#define TV_VECTOR_BYTES 32
+#define TV_WINDOW_BYTES 16
+#include "gather.h"
+#include "resample.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]) {
+  const __m256i low = _mm256_castsi128_si256(load<__m128i>(base + offsets[0]));
+  return Bytes(_mm256_inserti128_si256(low, load<__m128i>(base + offsets[1]), 1));
+}
+
+Bytes pick(Bytes windows, Bytes choice) {
+  return Bytes(_mm256_shuffle_epi8(__m256i(windows), __m256i(choice)));
+}
+
+Ints add_pair_products(Ints sum, Shorts a, Shorts b) {
+  return sum + Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+}
+
+Bytes saturate_to_bytes(const Ints (&values)[4]) {
+  const __m256i low = _mm256_packs_epi32(__m256i(values[0]), __m256i(values[1]));
+  const __m256i high = _mm256_packs_epi32(__m256i(values[2]), __m256i(values[3]));
+  return Bytes(
+      __builtin_shuffle(Ints(_mm256_packus_epi16(low, high)), Ints{0, 4, 1, 5, 2, 6, 3, 7}));
+}
+
+Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+
+TV_INLINE __m128i narrow(Bits bits) {
+  const __m256i wide = __m256i(bits);
+  return _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
+}
+
+Bits load_bits(const uint8_t* from) {
+  return Bits(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+}
+
+Bits load_bits(const uint16_t* from) { return Bits(_mm256_cvtepu16_epi32(load<__m128i>(from))); }
+
+void store_bits(uint8_t* to, Bits bits) {
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packus_epi16(narrow(bits), __m128i{}));
+}
+
+void store_bits(uint16_t* to, Bits bits) { store(to, narrow(bits)); }
+
+Bits to_halves(Floats values) {
+  return Bits(_mm256_cvtepu16_epi32(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)));
+}
+
+Floats from_halves(Bits bits) { return _mm256_cvtph_ps(narrow(bits)); }
+
+}  // namespace
+
+const Kernels kAvx2{gather, resample};
+
+}  // namespace tvcuda::cpu
+#endif

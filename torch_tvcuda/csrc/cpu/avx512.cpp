@@ -1,0 +1,58 @@
+// The kernels for AVX-512 with VBMI and VNNI, whose byte shuffle reaches across the whole vector.
+#ifdef __x86_64__
+// GCC's own AVX-512 headers set off these warnings.
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+
+#include "kernels.h"
+#include "standard.h"
+
+#pragma GCC target("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vnni")
+#define TV_VECTOR_BYTES 64
+#define TV_WINDOW_BYTES 64
+#include "gather.h"
+#include "resample.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]) {
+  return load<Bytes>(base + offsets[0]);
+}
+
+Bytes pick(Bytes windows, Bytes choice) {
+  const __mmask64 chosen = _mm512_testn_epi8_mask(__m512i(choice), _mm512_set1_epi8(kPickZero));
+  return Bytes(_mm512_maskz_permutexvar_epi8(chosen, __m512i(choice), __m512i(windows)));
+}
+
+Ints add_pair_products(Ints sum, Shorts a, Shorts b) {
+  return Ints(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+}
+
+Bytes saturate_to_bytes(const Ints (&values)[4]) {
+  const __m512i low = _mm512_packs_epi32(__m512i(values[0]), __m512i(values[1]));
+  const __m512i high = _mm512_packs_epi32(__m512i(values[2]), __m512i(values[3]));
+  const Ints in_order{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  return Bytes(__builtin_shuffle(Ints(_mm512_packus_epi16(low, high)), in_order));
+}
+
+Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+
+Bits load_bits(const uint8_t* from) { return Bits(_mm512_cvtepu8_epi32(load<__m128i>(from))); }
+Bits load_bits(const uint16_t* from) { return Bits(_mm512_cvtepu16_epi32(load<__m256i>(from))); }
+void store_bits(uint8_t* to, Bits bits) { store(to, _mm512_cvtepi32_epi8(__m512i(bits))); }
+void store_bits(uint16_t* to, Bits bits) { store(to, _mm512_cvtepi32_epi16(__m512i(bits))); }
+
+Bits to_halves(Floats values) {
+  return Bits(_mm512_cvtepu16_epi32(_mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)));
+}
+
+Floats from_halves(Bits bits) { return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(__m512i(bits))); }
+
+}  // namespace
+
+const Kernels kAvx512{gather, resample};
+
+}  // namespace tvcuda::cpu
+#endif

@@ -1,0 +1,67 @@
+// The kernels for any processor, on GCC's generic 16-byte vectors.
+#include "kernels.h"
+#include "standard.h"
+
+#define TV_VECTOR_BYTES 16
+#define TV_WINDOW_BYTES 16
+#include "gather.h"
+#include "resample.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+using NarrowBytes = uint8_t __attribute__((vector_size(kLanes)));
+using NarrowShorts = uint16_t __attribute__((vector_size(2 * kLanes)));
+
+Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]) {
+  return load<Bytes>(base + offsets[0]);
+}
+
+Bytes pick(Bytes windows, Bytes choice) {
+  return choice < kPickZero ? __builtin_shuffle(windows, choice) : Bytes{};
+}
+
+Ints add_pair_products(Ints sum, Shorts a, Shorts b) {
+  const Ints even = (Ints(Bits(a) << 16) >> 16) * (Ints(Bits(b) << 16) >> 16);
+  return sum + even + (Ints(a) >> 16) * (Ints(b) >> 16);
+}
+
+Bytes saturate_to_bytes(const Ints (&values)[4]) {
+  uint8_t bytes[kBytes];
+  for (int i = 0; i < 4; ++i) {
+    store_bits(bytes + i * kLanes, Bits(clamp(values[i], Ints{}, Ints{} + 255)));
+  }
+  return load<Bytes>(bytes);
+}
+
+// Two roundings: a fused multiply-add in software would be far slower, and no result needs one.
+Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
+
+Bits load_bits(const uint8_t* from) {
+  return __builtin_convertvector(load<NarrowBytes>(from), Bits);
+}
+
+Bits load_bits(const uint16_t* from) {
+  return __builtin_convertvector(load<NarrowShorts>(from), Bits);
+}
+
+void store_bits(uint8_t* to, Bits bits) { store(to, __builtin_convertvector(bits, NarrowBytes)); }
+void store_bits(uint16_t* to, Bits bits) { store(to, __builtin_convertvector(bits, NarrowShorts)); }
+
+Bits to_halves(Floats values) {
+  Bits bits{};
+  for (int i = 0; i < kLanes; ++i) bits[i] = Native<float>::to_half(values[i]);
+  return bits;
+}
+
+Floats from_halves(Bits bits) {
+  Floats values{};
+  for (int i = 0; i < kLanes; ++i) values[i] = Native<float>::from_half(bits[i]);
+  return values;
+}
+
+}  // namespace
+
+const Kernels kPortable{gather, resample};
+
+}  // namespace tvcuda::cpu

@@ -1,0 +1,119 @@
+// Reads rows of an image through a window, as gapless runs in the layout that the caller wants.
+#pragma once
+
+#include "shuffle.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+// Some columns of a row, as one run for each channel, or as one run of interleaved pixels.
+struct RunLayout {
+  int planes, pixel, length;  // runs in a row; elements in a pixel, and in a run
+
+  RunLayout(int channels, int columns, bool interleaved)
+      : planes(interleaved ? 1 : channels),
+        pixel(interleaved ? channels : 1),
+        length(columns * pixel) {}
+
+  bool matches(const View& view, int element_bytes) const {
+    return pixel == 1 ? view.column_stride == element_bytes
+                      : view.is_interleaved(pixel, element_bytes);
+  }
+};
+
+template <class T>
+class Reader {
+ public:
+  using Element = Storage<T>;
+
+  // Reads the window's columns from `left` on.
+  Reader(const View& image, const Window& window, PerChannel fill, int left, RunLayout layout)
+      : image_(image), rows_(window.y), layout_(layout) {
+    const int columns = layout.length / layout.pixel;
+    WindowAxis x = window.x;
+    x.range = x.range.slice(left, columns);
+    const int before = clamp(-x.range.start, 0, columns);
+    const int after = clamp(x.range.start + columns - x.extent, 0, columns - before);
+    const bool fills = x.border == Border::Constant;
+    const int first = !fills ? 0 : x.range.flip ? after : before;
+    const int count = fills ? columns - before - after : columns;
+    lead_ = first * layout.pixel;
+    inner_ = count * layout.pixel;
+    rows_inside_ = rows_.range.start >= 0 && rows_.range.start + rows_.range.length <= rows_.extent;
+    if (fills && (count < columns || !rows_inside_)) make_fill_runs(fill);
+
+    gapless_ = layout.matches(image, sizeof(T)) && !x.range.flip && (fills || before + after == 0);
+    if (gapless_ && count > 0) image_.data = image.at(0, 0, x.source_of(first));
+    if (!gapless_) shuffle_ = Shuffle<Element>(offsets(x, first, count));
+  }
+
+  // Whether consecutive rows form one run in the image itself.
+  bool is_dense() const {
+    return in_place() && rows_inside_ && !rows_.range.flip &&
+           image_.row_stride == int64_t(layout_.length * sizeof(T));
+  }
+
+  // The run, of which `reach` elements may be loaded: in the image if possible, else in `buffer`.
+  TV_INLINE const Element* read(int y, int plane, Element* buffer, int64_t reach) const {
+    if (const int row = rows_.source_of(y); in_place() && row != kOutside) {
+      const uint8_t* run = image_.at(plane, row, 0);
+      if (image_.end - run >= reach * int64_t(sizeof(T))) {
+        return reinterpret_cast<const Element*>(run);
+      }
+    }
+    copy(y, plane, buffer);
+    return buffer;
+  }
+
+  void copy(int y, int plane, Element* out) const {
+    const int row = rows_.source_of(y), length = layout_.length;
+    if (row == kOutside) return copy_fill(plane, 0, length, out);
+    if (lead_ > 0) copy_fill(plane, 0, lead_, out);
+    if (gapless_) {
+      memcpy(out + lead_, image_.at(plane, row, 0), inner_ * sizeof(T));
+    } else {
+      shuffle_.run(image_.at(plane, row, 0), image_.end, out + lead_);
+    }
+    if (lead_ + inner_ < length) copy_fill(plane, lead_ + inner_, length, out);
+  }
+
+ private:
+  bool in_place() const { return gapless_ && inner_ == layout_.length; }
+
+  std::vector<int64_t> offsets(const WindowAxis& x, int first, int count) const {
+    std::vector<int64_t> offsets(inner_);
+    int64_t* next = offsets.data();
+    for (int column = first; column < first + count; ++column) {
+      const int64_t pixel = x.source_of(column) * image_.column_stride;
+      for (int c = 0; c < layout_.pixel; ++c) *next++ = pixel + c * image_.channel_stride;
+    }
+    return offsets;
+  }
+
+  void make_fill_runs(PerChannel fill) {
+    fill_runs_.resize(int64_t(layout_.planes) * layout_.length);
+    for (int plane = 0; plane < layout_.planes; ++plane) {
+      Element* run = &fill_runs_[int64_t(plane) * layout_.length];
+      for (int c = 0; c < layout_.pixel; ++c) {
+        const Element value = encode<T>(fill[plane + c]);
+        for (int i = c; i < layout_.length; i += layout_.pixel) run[i] = value;
+      }
+    }
+  }
+
+  void copy_fill(int plane, int begin, int end, Element* out) const {
+    const Element* run = &fill_runs_[int64_t(plane) * layout_.length];
+    memcpy(out + begin, run + begin, (end - begin) * sizeof(T));
+  }
+
+  View image_;
+  WindowAxis rows_;
+  RunLayout layout_;
+  int lead_, inner_;  // elements of fill that start a run, and of the image that follow them
+  bool gapless_, rows_inside_;
+  Shuffle<Element> shuffle_;
+  std::vector<Element> fill_runs_;
+};
+
+}  // namespace
+}  // namespace tvcuda::cpu

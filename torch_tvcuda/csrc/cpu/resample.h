@@ -1,0 +1,20 @@
+// Resize, in whichever arithmetic torchvision uses for the dtype.
+#pragma once
+
+#include "resample_fixed.h"
+#include "resample_float.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+void resample(const ResampleJob& job, int image, int top, int bottom) {
+  // A nearest filter is exact either way, and fixed point is faster.
+  if (job.source.dtype == Dtype::UInt8 && (job.fixed_point || job.filter < Filter::Bilinear)) {
+    return resample_fixed(job, image, top, bottom);
+  }
+  with_type(job.source.dtype,
+            [&](auto type) { resample_float<decltype(type)>(job, image, top, bottom); });
+}
+
+}  // namespace
+}  // namespace tvcuda::cpu

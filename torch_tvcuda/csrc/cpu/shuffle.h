@@ -1,0 +1,94 @@
+// Any rearrangement of a row's elements, compiled once into byte shuffles and run on every row.
+// Flips, borders, strides and changes of layout are all just different offsets.
+#pragma once
+
+#include "vectors.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+// One load and one byte shuffle.
+struct Pick {
+  int64_t offsets[kWindows] = {};
+  uint8_t choice[kBytes];
+
+  Pick() { memset(choice, kPickZero, kBytes); }
+
+  TV_INLINE Bytes from(const uint8_t* row) const {
+    return pick(load_windows(row, offsets), load<Bytes>(choice));
+  }
+};
+
+template <class Element>
+class Shuffle {
+ public:
+  Shuffle() = default;
+
+  // Output element i comes from byte `offsets[i]` of the row.
+  explicit Shuffle(std::vector<int64_t> offsets) : offsets_(std::move(offsets)) {
+    const int count = offsets_.size();
+    if (count < kElements) return;
+    picks_.reserve(2 * divide_up(count, kElements));
+    for (int first = 0; first < count; first += kElements) {
+      // The last vector overlaps the one before it, so that nothing is written past the end.
+      add_vector(lesser(first, count - kElements));
+    }
+  }
+
+  // Reads nothing at or past `end`.
+  void run(const uint8_t* row, const uint8_t* end, Element* out) const {
+    if (vectors_.empty() || end - row < reach_) {
+      for (const int64_t offset : offsets_) *out++ = load<Element>(row + offset);
+      return;
+    }
+    const Pick* next = picks_.data();
+    for (const Vector vector : vectors_) {
+      Bytes bytes = next++->from(row);
+      for (int i = 1; i < vector.picks; ++i) bytes |= next++->from(row);
+      store(out + vector.first, bytes);
+    }
+  }
+
+ private:
+  static constexpr int kSize = sizeof(Element), kElements = kBytes / kSize;
+  static constexpr int kPerWindow = kWindowBytes / kSize;
+  static constexpr int64_t kDone = INT64_MAX;
+
+  struct Vector {
+    int first, picks;
+  };
+
+  // Each window starts at the lowest offset still wanted, and serves all that it reaches.
+  void add_vector(int first) {
+    const size_t first_pick = picks_.size();
+    for (int window = 0; window < kWindows; ++window) {
+      int64_t wanted[kPerWindow];
+      memcpy(wanted, &offsets_[first + window * kPerWindow], sizeof wanted);
+      for (size_t index = first_pick;; ++index) {
+        int64_t start = kDone;
+        for (const int64_t offset : wanted) start = lesser(start, offset);
+        if (start == kDone) break;
+        if (index == picks_.size()) picks_.emplace_back();
+        picks_[index].offsets[window] = start;
+        reach_ = greater(reach_, start + kWindowBytes);
+        Element choice[kPerWindow];
+        for (int i = 0; i < kPerWindow; ++i) {
+          const bool reached = wanted[i] - start <= kWindowBytes - kSize;
+          const uint32_t bytes = uint32_t(wanted[i] - start) * 0x01010101 + 0x03020100;
+          choice[i] = Element(reached ? bytes : kPickZero * 0x01010101u);
+          wanted[i] = reached ? kDone : wanted[i];
+        }
+        memcpy(picks_[index].choice + window * kWindowBytes, choice, kWindowBytes);
+      }
+    }
+    vectors_.push_back({first, int(picks_.size() - first_pick)});
+  }
+
+  std::vector<int64_t> offsets_;
+  std::vector<Pick> picks_;
+  std::vector<Vector> vectors_;
+  int64_t reach_ = 0;
+};
+
+}  // namespace
+}  // namespace tvcuda::cpu

@@ -1,0 +1,12 @@
+// Included before an instruction set is switched on. The linker keeps one copy of each library
+// template, which must be one that every processor can run.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <type_traits>
+#include <vector>

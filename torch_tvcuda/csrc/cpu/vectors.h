@@ -1,0 +1,91 @@
+// Vector types of TV_VECTOR_BYTES bytes, and the primitives that each instruction set defines.
+#pragma once
+
+#include "../core/job.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+constexpr int kBytes = TV_VECTOR_BYTES;
+constexpr int kLanes = kBytes / 4;
+
+// A byte shuffle reaches across one window. A vector is loaded from kWindows of them.
+constexpr int kWindowBytes = TV_WINDOW_BYTES;
+constexpr int kWindows = kBytes / kWindowBytes;
+constexpr uint8_t kPickZero = 0x80;
+
+using Bytes = uint8_t __attribute__((vector_size(kBytes)));
+using Shorts = int16_t __attribute__((vector_size(kBytes)));
+using Ints = int32_t __attribute__((vector_size(kBytes)));
+using Bits = uint32_t __attribute__((vector_size(kBytes)));
+using Floats = float __attribute__((vector_size(kBytes)));
+
+TV_INLINE Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]);
+// Each byte of `choice` is an index into its window, or kPickZero.
+TV_INLINE Bytes pick(Bytes windows, Bytes choice);
+// sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
+TV_INLINE Ints add_pair_products(Ints sum, Shorts a, Shorts b);
+TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]);
+TV_INLINE Floats multiply_add(Floats a, Floats b, Floats c);
+TV_INLINE Bits load_bits(const uint8_t* from);
+TV_INLINE Bits load_bits(const uint16_t* from);
+TV_INLINE void store_bits(uint8_t* to, Bits bits);
+TV_INLINE void store_bits(uint16_t* to, Bits bits);
+TV_INLINE Bits to_halves(Floats values);
+TV_INLINE Floats from_halves(Bits bits);
+
+template <class Vector>
+TV_INLINE Vector load(const void* from) {
+  Vector vector;
+  memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+template <class Vector>
+TV_INLINE void store(void* to, Vector vector) {
+  memcpy(to, &vector, sizeof vector);
+}
+
+TV_INLINE Bits load_bits(const uint32_t* from) { return load<Bits>(from); }
+TV_INLINE void store_bits(uint32_t* to, Bits bits) { store(to, bits); }
+
+// Subtracting zero keeps the sign of -0, which adding would lose.
+TV_INLINE Floats broadcast(float value) { return value - Floats{}; }
+
+// Uninitialised and aligned, with room for the last vectors of a loop to overhang.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(int64_t count)
+      : memory_(new uint8_t[count * sizeof(T) + kOverhang + kAlignment]),
+        data_(reinterpret_cast<T*>(round_up(uintptr_t(memory_.get()), kAlignment))) {}
+
+  T* data() const { return data_; }
+  T& operator[](int64_t index) const { return data_[index]; }
+
+ private:
+  static constexpr uintptr_t kAlignment = 64, kOverhang = 4 * kBytes;
+  std::unique_ptr<uint8_t[]> memory_;
+  T* data_;
+};
+
+}  // namespace
+}  // namespace tvcuda::cpu
+
+namespace tvcuda {
+
+template <>
+struct Native<cpu::Floats> {
+  using Bits = cpu::Bits;
+
+  static TV_INLINE Bits truncate(cpu::Floats values) {
+    return Bits(__builtin_convertvector(values, cpu::Ints));
+  }
+  static TV_INLINE cpu::Floats from_integer(Bits values) {
+    return __builtin_convertvector(cpu::Ints(values), cpu::Floats);
+  }
+  static TV_INLINE Bits to_half(cpu::Floats values) { return cpu::to_halves(values); }
+  static TV_INLINE cpu::Floats from_half(Bits bits) { return cpu::from_halves(bits); }
+};
+
+}  // namespace tvcuda

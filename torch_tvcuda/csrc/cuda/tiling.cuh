@@ -1,0 +1,54 @@
+// How a job is cut into blocks. A block owns a strip of one image, and walks down it tile by tile.
+// Within a tile, a thread owns one column of half the rows, in all of the block's channels.
+#pragma once
+
+#include "device.cuh"
+
+namespace tvcuda::cuda {
+
+constexpr int kTileColumns = 128;
+constexpr int kThreads = 2 * kTileColumns;
+
+// RGB and RGBA keep a pixel in one thread. Any other image goes one channel at a time.
+template <class Visitor>
+cudaError_t with_channels(int channels, Visitor visit) {
+  if (channels == 3) return visit(std::integral_constant<int, 3>{});
+  if (channels == 4) return visit(std::integral_constant<int, 4>{});
+  return visit(std::integral_constant<int, 1>{});
+}
+
+struct Strip {
+  uint32_t image;
+  int channel, top, bottom, left, columns;
+};
+
+struct Tiling {
+  int channels, columns, rows;  // of a strip
+  uint32_t groups, across, down;
+
+  Tiling(const Job& job, int block_channels)
+      : channels(block_channels),
+        groups(job.channels / block_channels),
+        across(divide_up(job.width, kTileColumns)) {
+    // Even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
+    columns = round_up(divide_up<int>(job.width, across), kChunkBytes);
+    // Tall strips spread a block's set-up and overlap, while enough blocks remain to fill a GPU.
+    constexpr int kEnoughBlocks = 2048, kMaxRows = 64, kMinRows = 16;
+    for (rows = kMaxRows;; rows -= kMinRows) {
+      down = divide_up(job.height, rows);
+      if (rows == kMinRows || blocks(job) >= kEnoughBlocks) break;
+    }
+  }
+
+  int64_t blocks(const Job& job) const { return int64_t(job.count) * groups * across * down; }
+
+  TV_DEVICE Strip strip(const Job& job) const {
+    // Channels vary fastest, so that the planes of interleaved memory meet in the cache.
+    const uint32_t cell = blockIdx.x / groups, band = cell / across;
+    const int left = cell % across * columns, top = band % down * rows;
+    return {band / down, int(blockIdx.x % groups) * channels, top, lesser(top + rows, job.height),
+            left,        lesser(columns, job.width - left)};
+  }
+};
+
+}  // namespace tvcuda::cuda

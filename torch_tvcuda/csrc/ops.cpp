@@ -1,0 +1,65 @@
+// The schemas of torch.ops.tvcuda. Exported programs store them, so they never change.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/GradMode.h>
+
+#include "binding/cpu_backend.h"
+#include "binding/families.h"
+#ifdef TV_WITH_CUDA
+#include "binding/cuda_backend.h"
+#endif
+
+namespace tvcuda::binding {
+namespace {
+
+// One for each functional. ops.py implements them on the families.
+constexpr const char* kNamedSchemas[] = {
+    "resize(Tensor images, SymInt[]? size, str interpolation='bilinear', bool antialias=True, "
+    "SymInt? max_size=None) -> Tensor",
+    "resized_crop(Tensor images, SymInt top, SymInt left, SymInt height, SymInt width, "
+    "SymInt[] size, str interpolation='bilinear', bool antialias=True) -> Tensor",
+    "crop(Tensor images, SymInt top, SymInt left, SymInt height, SymInt width) -> Tensor",
+    "center_crop(Tensor images, SymInt[] output_size) -> Tensor",
+    "pad(Tensor images, SymInt[] padding, float[]? fill=None, str padding_mode='constant') -> Tensor",
+    "horizontal_flip(Tensor images) -> Tensor",
+    "vertical_flip(Tensor images) -> Tensor",
+    "to_dtype(Tensor images, ScalarType dtype, bool scale=False) -> Tensor",
+    "normalize(Tensor images, float[] mean, float[] std) -> Tensor",
+};
+
+// Without this, torch would return a result whose gradient is silently missing.
+void refuse_gradients(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                      torch::jit::Stack* stack) {
+  for (const c10::IValue& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
+    if (!argument.isTensor() || !argument.toTensor().defined()) continue;
+    const at::Tensor& tensor = argument.toTensor();
+    TORCH_CHECK(!(tensor.requires_grad() && c10::GradMode::is_enabled()) &&
+                    !tensor._fw_grad(0).defined(),
+                op.schema().name(), " has no gradient, but an input needs one. Detach the input, ",
+                "or call torch_tvcuda.functional, which hands such inputs to torchvision.");
+  }
+  at::AutoDispatchBelowADInplaceOrView below;
+  op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
+}
+
+}  // namespace
+
+TORCH_LIBRARY(tvcuda, library) {
+  library.set_python_module("torch_tvcuda.meta");
+  define_families(library);
+  for (const char* schema : kNamedSchemas) library.def(schema);
+}
+
+TORCH_LIBRARY_IMPL(tvcuda, Autograd, library) {
+  for (const c10::OperatorName& op : c10::Dispatcher::singleton().getAllOpNames()) {
+    if (op.getNamespace() != "tvcuda") continue;
+    library.impl(op.name.c_str(), torch::CppFunction::makeFromBoxedFunction<refuse_gradients>());
+  }
+}
+
+TORCH_LIBRARY_IMPL(tvcuda, CPU, library) { Families<CpuBackend>::implement(library); }
+
+#ifdef TV_WITH_CUDA
+TORCH_LIBRARY_IMPL(tvcuda, CUDA, library) { Families<CudaBackend>::implement(library); }
+#endif
+
+}  // namespace tvcuda::binding

@@ -1,0 +1,78 @@
+"""Reads the kinds of argument that several functionals share."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torchvision.transforms import InterpolationMode
+
+from ..stages import MAX_SIDE, Unsupported
+
+Interpolation = InterpolationMode | str | int
+Fill = float | Sequence[float] | None
+
+_PILLOW_MODES = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
+_MODES = ("bilinear", "bicubic", "nearest", "nearest-exact", "lanczos", "box", "hamming")
+
+
+def integer(value: Any, name: str) -> int:
+    if isinstance(value, (int, torch.SymInt)):
+        return value  # type: ignore[return-value]
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    return operator.index(value)
+
+
+def integers(values: Any, name: str, lengths: tuple[int, ...]) -> list[int]:
+    """A single integer counts as a list of one."""
+    if not isinstance(values, (list, tuple)):
+        values = values.tolist() if hasattr(values, "tolist") else values
+        if not isinstance(values, (list, tuple)):
+            return [integer(values, name)]
+    if len(values) not in lengths:
+        raise ValueError(f"{name} must have {' or '.join(map(str, lengths))} values, got {len(values)}")
+    return [integer(value, name) for value in values]
+
+
+def numbers(values: Any, name: str) -> tuple[float, ...]:
+    """One number, or one a channel."""
+    if isinstance(values, torch.Tensor) and (
+        torch.compiler.is_compiling() or type(values) is not torch.Tensor or not values.is_cpu or values.requires_grad
+    ):
+        raise Unsupported(f"{name} is a tensor whose values the host cannot read at once")
+    if not isinstance(values, (list, tuple)):
+        values = values.tolist() if hasattr(values, "tolist") else values
+        if isinstance(values, (int, float)):
+            return (float(values),)
+        if not isinstance(values, Sequence) or isinstance(values, str):
+            raise TypeError(f"{name} must be a number or a sequence of numbers, got {values!r}")
+    for value in values:
+        if not isinstance(value, (float, int)):
+            if isinstance(value, (list, tuple, torch.Tensor)):
+                raise Unsupported(f"{name} is not a flat sequence of numbers")
+            if not hasattr(value, "__float__"):
+                raise TypeError(f"{name} must be a number or a sequence of numbers, got {values!r}")
+    return tuple(map(float, values))
+
+
+def interpolation_name(interpolation: Interpolation) -> str:
+    if isinstance(interpolation, InterpolationMode):
+        return interpolation.value
+    name = _PILLOW_MODES.get(interpolation) if isinstance(interpolation, int) else interpolation
+    if name is None or name not in _MODES:
+        error = KeyError if isinstance(interpolation, int) else ValueError
+        raise error(f"interpolation must be an InterpolationMode, its value or Pillow's constant, got {interpolation!r}")
+    return name
+
+
+def check_sides(height: int, width: int, name: str) -> None:
+    if not (0 < height <= MAX_SIDE and 0 < width <= MAX_SIDE):
+        raise Unsupported(f"{name} must give sides of 1 to {MAX_SIDE}, got {height} x {width}")
+
+
+def interpolation_mode(interpolation: Interpolation) -> InterpolationMode:
+    """The form that every supported torchvision accepts."""
+    if isinstance(interpolation, InterpolationMode):
+        return interpolation
+    return InterpolationMode(interpolation_name(interpolation))

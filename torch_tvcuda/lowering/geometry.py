@@ -1,0 +1,192 @@
+"""Lowerings of resizes, crops, pads and flips."""
+
+import math
+import platform
+from collections.abc import Sequence
+
+import torch
+
+from ..stages import MAX_SIDE, Border, Crop, Filter, Flip, ImageSpec, Pad, Resize, Stage, Unsupported
+from .arguments import Fill, Interpolation, check_sides, integer, integers, interpolation_name, numbers
+
+Size = int | Sequence[int]
+
+# Without these instructions, torch has no fixed-point bilinear resize and no fused multiply-add.
+_TORCH_HAS_SIMD = torch.backends.cpu.get_cpu_capability().startswith("AVX") or platform.machine() == "aarch64"
+
+# Without antialiasing, and with.
+_FILTERS = {
+    "nearest": (Filter.NEAREST, Filter.NEAREST),
+    "nearest-exact": (Filter.NEAREST_EXACT, Filter.NEAREST_EXACT),
+    "bilinear": (Filter.BILINEAR, Filter.ANTIALIASED_BILINEAR),
+    "bicubic": (Filter.BICUBIC, Filter.ANTIALIASED_BICUBIC),
+    "lanczos": (Filter.ANTIALIASED_LANCZOS, Filter.ANTIALIASED_LANCZOS),
+}
+_BORDERS = {"constant": Border.CONSTANT, "edge": Border.EDGE, "reflect": Border.REFLECT, "symmetric": Border.SYMMETRIC}
+
+
+def horizontal_flip(image: ImageSpec) -> list[Stage]:
+    return [Flip(False)]
+
+
+def vertical_flip(image: ImageSpec) -> list[Stage]:
+    return [Flip(True)]
+
+
+def crop(image: ImageSpec, top: int, left: int, height: int, width: int) -> list[Stage]:
+    return [_crop(image, top, left, height, width, image.interleaved and not image.single)]
+
+
+def _crop(image: ImageSpec, top: int, left: int, height: int, width: int, interleaved: bool) -> Crop | Pad:
+    top, left = integer(top, "top"), integer(left, "left")
+    height, width = integer(height, "height"), integer(width, "width")
+    check_sides(height, width, "height and width")
+    if top >= 0 and left >= 0 and top + height <= image.height and left + width <= image.width:
+        return Crop(top, left, height, width)
+    # Further out there are only more zeros.
+    top, left = min(max(top, -height), image.height), min(max(left, -width), image.width)
+    return Pad(top, left, height, width, Border.CONSTANT, (), interleaved)
+
+
+def center_crop(image: ImageSpec, output_size: Size) -> list[Stage]:
+    size = integers(int(output_size) if isinstance(output_size, float) else output_size, "output_size", (1, 2))
+    height, width = size[0], size[-1]
+    check_sides(height, width, "output_size")
+    return crop(image, _centred(image.height - height), _centred(image.width - width), height, width)
+
+
+def _centred(slack: int) -> int:
+    # Half the slack, rounded to even; a shortfall puts its odd pixel last.
+    return (slack + slack // 2 % 2) // 2 if slack >= 0 else -(-slack // 2)
+
+
+def pad(image: ImageSpec, padding: Size, fill: Fill = None, padding_mode: str = "constant") -> list[Stage]:
+    sides = integers(padding, "padding", (1, 2, 4))
+    left, top, right, bottom = sides * (4 // len(sides))
+    if padding_mode not in _BORDERS:
+        raise ValueError(f"padding_mode must be one of {', '.join(_BORDERS)}, got {padding_mode!r}")
+    if image.is_mask and isinstance(fill, (list, tuple)):
+        raise ValueError(f"fill must be one number for a mask, got {fill}")
+    fills = () if fill is None else numbers(fill, "fill")
+    if len(fills) > 1 and padding_mode != "constant":
+        raise ValueError(f"fill must be one number with padding_mode {padding_mode!r}, got {fill}")
+    if fill is not None and len(fills) not in (1, image.channels):
+        raise RuntimeError(f"fill must have 1 or {image.channels} values, got {len(fills)}")
+    if len(fills) == 1 and padding_mode == "constant":
+        _check_fill_fits(fills[0], image.dtype)
+
+    # What negative padding leaves of the image.
+    inner = Crop(
+        max(-top, 0),
+        max(-left, 0),
+        image.height + min(top, 0) + min(bottom, 0),
+        image.width + min(left, 0) + min(right, 0),
+    )
+    height, width = image.height + top + bottom, image.width + left + right
+    if min(height, width) < 0:
+        raise RuntimeError(f"padding {padding} removes more than the {image.height} x {image.width} image")
+    check_sides(height, width, "padding")
+    check_sides(inner.height, inner.width, "negative padding")
+    border = _BORDERS[padding_mode]
+    if border == Border.REFLECT and (max(top, bottom) >= image.height or max(left, right) >= image.width):
+        raise RuntimeError(f"padding must be less than the sides, {image.height} x {image.width}, to reflect: {padding}")
+    if border != Border.SYMMETRIC:
+        return [Pad(-top, -left, height, width, border, fills, image.interleaved and not image.single)]
+    if max(top, bottom) > inner.height or max(left, right) > inner.width:
+        raise IndexError(f"symmetric padding must not exceed the sides, {inner.height} x {inner.width}: {padding}")
+    return [inner, Pad(-max(top, 0), -max(left, 0), height, width, border, (), False)]
+
+
+def _check_fill_fits(fill: float, dtype: torch.dtype) -> None:
+    if dtype == torch.uint8 and -1 <= fill < 0:
+        raise Unsupported("fill is negative")  # torch's answer depends on its release
+    fits = 0 <= fill <= 255 if dtype == torch.uint8 else abs(fill) <= torch.finfo(dtype).max or not math.isfinite(fill)
+    if not fits:
+        raise RuntimeError(f"fill must fit {dtype}, got {fill}")
+
+
+def resize(
+    image: ImageSpec,
+    size: Size | None,
+    interpolation: Interpolation = "bilinear",
+    max_size: int | None = None,
+    antialias: bool | None = True,
+) -> list[Stage]:
+    return _resize(image, image.height, image.width, image.whole_rows, size, interpolation, max_size, antialias)
+
+
+def resized_crop(
+    image: ImageSpec,
+    top: int,
+    left: int,
+    height: int,
+    width: int,
+    size: Size,
+    interpolation: Interpolation = "bilinear",
+    antialias: bool | None = True,
+) -> list[Stage]:
+    box = _crop(image, top, left, height, width, image.interleaved and not image.single)
+    whole_rows = image.whole_rows and box.width == image.width if isinstance(box, Crop) else box.interleaved
+    return [box, *_resize(image, box.height, box.width, whole_rows, size, interpolation, None, antialias)]
+
+
+def _resize(
+    image: ImageSpec,
+    old_height: int,
+    old_width: int,
+    whole_rows: bool,
+    size: Size | None,
+    interpolation: Interpolation,
+    max_size: int | None,
+    antialias: bool | None,
+) -> list[Stage]:
+    mode = interpolation_name(interpolation)
+    if image.is_mask and mode != "nearest-exact":
+        mode = "nearest"
+    if mode == "lanczos" and not antialias:
+        raise ValueError(f"antialias must be True for Lanczos interpolation, got {antialias}")
+    height, width = _resized_size(old_height, old_width, size, max_size)
+    if height == old_height and width == old_width:
+        return []
+    if mode not in _FILTERS:
+        raise NotImplementedError(f"interpolation must be one of {', '.join(_FILTERS)} for tensors, got {mode!r}")
+    if height <= 0 or width <= 0:
+        raise RuntimeError(f"size must give a positive height and width, got {height} x {width} from {size}")
+    if height > MAX_SIDE or width > MAX_SIDE:
+        check_sides(height, width, "size")
+
+    kind = _FILTERS[mode][1 if antialias else 0]
+    interleaved = image.interleaved and (whole_rows or not image.single)
+    # torch's CPU has two kernels for nearest-exact, and picks one by these sizes.
+    if kind == Filter.NEAREST_EXACT and image.on_cpu and _TORCH_HAS_SIMD:
+        packed = image.interleaved and whole_rows and image.channels > 3
+        kind = kind if packed or height + width <= 128 else Filter.NEAREST_EXACT_ROUNDED
+    return [Resize(height, width, kind, _TORCH_HAS_SIMD or mode != "bilinear", interleaved)]
+
+
+def _resized_size(height: int, width: int, size: Size | None, max_size: int | None) -> tuple[int, int]:
+    # No branch asks which side is shorter, so that one compiled graph serves both orientations.
+    if size is None:
+        if not isinstance(max_size, (int, torch.SymInt)):
+            raise ValueError(f"max_size must be an integer when size is None, got {max_size!r}")
+        return _scaled(height, width, max_size, _longer(height, width))
+    sides = integers(size, "size", (1, 2))
+    if len(sides) == 2:
+        if max_size is not None:
+            raise ValueError(f"max_size needs size to be one number or None, got size {size}")
+        return sides[0], sides[1]
+    height, width = _scaled(height, width, sides[0], height + width - _longer(height, width))
+    if max_size is None:
+        return height, width
+    if integer(max_size, "max_size") <= sides[0]:
+        raise ValueError(f"max_size must be greater than size, got {max_size} and {sides[0]}")
+    longer = _longer(height, width)
+    return _scaled(height, width, max_size, longer) if longer > max_size else (height, width)
+
+
+def _longer(height: int, width: int) -> int:
+    return torch.sym_max(height, width) if torch.compiler.is_compiling() else max(height, width)
+
+
+def _scaled(height: int, width: int, numerator: int, denominator: int) -> tuple[int, int]:
+    return height * numerator // denominator, width * numerator // denominator

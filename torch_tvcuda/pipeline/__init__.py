@@ -1,0 +1,1 @@
+"""Runs whole pipelines of v2 transforms as few launches."""

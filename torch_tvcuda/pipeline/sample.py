@@ -1,0 +1,92 @@
+"""A sample on its way through a pipeline, whose images wait as plans until somebody needs their pixels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
+from torchvision import tv_tensors
+from torchvision.transforms.v2 import functional as torchvision_functional
+from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
+
+from ..lowering import LOWERINGS
+from ..plan import PLAIN_TYPES, Plan, finish, plan_for
+
+
+class Sample:
+    """`leaves` holds each image as it was when its plan began, so no unfinished value can reach a user."""
+
+    def __init__(self, inputs: tuple[Any, ...], handed_back: tuple[type[Exception], ...]) -> None:
+        self.handed_back = handed_back  # the errors upon which torchvision takes over
+        self.unpacks = len(inputs) > 1
+        self.plans: dict[int, Plan] = {}
+        self._reset(inputs if self.unpacks else inputs[0])
+
+    def _reset(self, value: Any) -> None:
+        self._value = value
+        self._tree: TreeSpec | None = None
+        self._leaves: list[Any] | None = [value] if isinstance(value, torch.Tensor) else None
+
+    @property
+    def leaves(self) -> list[Any]:
+        if self._leaves is None:
+            self._leaves, self._tree = tree_flatten(self._value)
+        return self._leaves
+
+    def value(self) -> Any:
+        self.run_plans()
+        if self._leaves is None:
+            return self._value
+        return self._leaves[0] if self._tree is None else tree_unflatten(self._leaves, self._tree)
+
+    def run_plans(self) -> None:
+        for index, plan in self.plans.items():
+            self.leaves[index] = finish(plan, self.leaves[index])
+        self.plans = {}
+
+    def stand_in(self, index: int) -> Any:
+        """Something with the leaf's present type and size, for torchvision to draw parameters from."""
+        leaf, plan = self.leaves[index], self.plans.get(index)
+        if plan is None:
+            return leaf
+        shape = (plan.spec.channels, plan.spec.height, plan.spec.width)
+        if shape == plan.source.shape[-3:]:
+            return leaf
+        empty = torch.empty(shape, device="meta")
+        return empty if type(leaf) in PLAIN_TYPES else empty.as_subclass(type(leaf))
+
+    def apply(self, index: int, name: str, *arguments: Any) -> None:
+        """Does to one image, video or mask what torchvision's functional `name` would."""
+        leaf = self.leaves[index]
+        if isinstance(leaf, tv_tensors.TVTensor) and type(leaf) not in _KERNELS[name]:
+            return
+        try:
+            plan = self.plans[index] if index in self.plans else plan_for(leaf)
+            plan.add(LOWERINGS[name](plan.spec, *arguments))
+        except self.handed_back as error:
+            reason = error.args[0]
+        else:
+            self.plans[index] = plan
+            if plan.overwrites_source:
+                self._run_last(index)
+            return
+        self.fall_back(name, reason)
+        self.leaves[index] = getattr(torchvision_functional, name)(self.leaves[index], *arguments)
+
+    def _run_last(self, index: int) -> None:
+        # Another plan may read the memory that this one overwrites.
+        self.plans[index] = self.plans.pop(index)
+        self.run_plans()
+
+    def call(self, transform: Callable[..., Any], reason: str) -> None:
+        """Runs a transform that we cannot record, on finished pixels."""
+        self.fall_back(transform, reason)
+        value = self.value()
+        self._reset(transform(*value) if self.unpacks else transform(value))
+
+    def fall_back(self, what: object, reason: str) -> None:
+        """Code that is not ours is about to run, and may read or change any image."""
+        self.run_plans()
+
+
+_KERNELS = {name: _KERNEL_REGISTRY[getattr(torchvision_functional, name)] for name in LOWERINGS}

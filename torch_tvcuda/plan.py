@@ -1,0 +1,142 @@
+"""The planner: folds stages into as few launches as give the same pixels."""
+
+from collections.abc import Iterable
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torchvision import tv_tensors
+
+from ._library import HAS_CUDA
+from .launch import Launch, Range
+from .stages import (
+    DTYPES,
+    MAX_CHANNELS,
+    MAX_SIDE,
+    MAX_STEPS,
+    Border,
+    Crop,
+    Flip,
+    ImageSpec,
+    InPlace,
+    Pad,
+    Repeat,
+    Resize,
+    Stage,
+    Step,
+    Unsupported,
+)
+
+# Any other subclass has behaviour of its own, which only torchvision's calls would trigger.
+PLAIN_TYPES = (torch.Tensor, FakeTensor, FunctionalTensor)
+WRAPPED_TYPES = (tv_tensors.Image, tv_tensors.Video, tv_tensors.Mask)
+
+
+class Plan:
+    """An image and the launches that are still to run on it."""
+
+    def __init__(self, images: torch.Tensor, is_mask: bool = False) -> None:
+        self.unbatched_mask = is_mask and images.ndim == 2
+        if self.unbatched_mask:
+            images = images.unsqueeze(0)
+        if images.ndim < 3:
+            raise Unsupported(f"images must have shape (..., C, H, W), got {tuple(images.shape)}")
+        self.source = images
+        self.spec = spec = ImageSpec(images, is_mask)
+        if spec.dtype not in DTYPES:
+            raise Unsupported(f"images must be uint8, float16, bfloat16 or float32, got {spec.dtype}")
+        if not (spec.channels <= MAX_CHANNELS and 0 < spec.height <= MAX_SIDE and 0 < spec.width <= MAX_SIDE):
+            raise Unsupported(
+                f"images must have at most {MAX_CHANNELS} channels and sides of 1 to {MAX_SIDE}, got {images.shape}"
+            )
+        self.launches = [Launch(spec)]
+
+    def add(self, stages: Iterable[Stage]) -> None:
+        spec = self.spec
+        for stage in stages:
+            launch = self.launches[-1]
+            if isinstance(stage, Step):
+                if len(launch.steps) == MAX_STEPS or launch.in_place:
+                    launch = self._next_launch()
+                launch.steps.append(stage)
+                launch.dtype = spec.dtype = stage.dtype
+                spec.whole_rows = True
+                continue
+            if launch.in_place:
+                launch = self._next_launch()
+            if isinstance(stage, Crop):
+                launch.y.slice(stage.top, stage.height)
+                launch.x.slice(stage.left, stage.width)
+                launch.crops = True
+                spec.whole_rows = spec.interleaved and spec.whole_rows and stage.width == spec.width
+                spec.height, spec.width = stage.height, stage.width
+            elif isinstance(stage, Flip):
+                axis = launch.y if stage.vertical else launch.x
+                axis.flip = not axis.flip
+                launch.flips = spec.whole_rows = True
+            elif isinstance(stage, Resize):
+                # A filter does not commute with rounding, nor with another filter.
+                if launch.resize is not None or launch.steps:
+                    launch = self._next_launch()
+                launch.resize, launch.y, launch.x = stage, Range(stage.height), Range(stage.width)
+                self._reshape(stage)
+            elif isinstance(stage, Pad):
+                # A fill must not go through the steps before it.
+                if launch.resize is not None or launch.pads or (launch.steps and stage.border == Border.CONSTANT):
+                    launch = self._next_launch()
+                launch.pad(stage)
+                self._reshape(stage)
+            elif isinstance(stage, Repeat):
+                launch.channels = spec.channels = stage.channels
+            else:
+                self._add_in_place(stage)
+
+    def _next_launch(self) -> Launch:
+        self.launches.append(Launch(self.spec))
+        return self.launches[-1]
+
+    def _reshape(self, stage: Resize | Pad) -> None:
+        self.spec.height, self.spec.width, self.spec.whole_rows = stage.height, stage.width, True
+        self.launches[-1].interleaved = self.spec.interleaved = stage.interleaved
+
+    def _add_in_place(self, stage: InPlace) -> None:
+        # Nobody can see whether an intermediate was overwritten, and shared elements cannot be.
+        source = self.source
+        overwrites = all(launch.in_place or launch.family == "view" for launch in self.launches) and all(
+            stride > 0 or size == 1 for size, stride in zip(source.shape, source.stride())
+        )
+        self.add(stage.steps)
+        self.launches[-1].in_place = overwrites
+
+    @property
+    def overwrites_source(self) -> bool:
+        return self.launches[-1].in_place
+
+    def run(self) -> torch.Tensor:
+        images = self.source
+        for launch in self.launches:
+            images = launch.run(images)
+        return images.squeeze(0) if self.unbatched_mask else images
+
+
+def plan_for(inpt: object) -> Plan:
+    """An empty plan for what a user passed to torchvision, or Unsupported with the reason."""
+    kind = type(inpt)
+    if not isinstance(inpt, torch.Tensor) or not (kind in PLAIN_TYPES or kind in WRAPPED_TYPES):
+        raise Unsupported(f"the input is a {kind.__name__}")
+    images = inpt.as_subclass(torch.Tensor) if kind in WRAPPED_TYPES else inpt
+    if not (images.is_cpu or (HAS_CUDA and images.is_cuda)):
+        raise Unsupported(f"this build has no kernels for {images.device.type}")
+    if images.layout != torch.strided or images.is_nested or images.numel() == 0:
+        raise Unsupported("the input is empty, sparse or nested")
+    if (images.requires_grad and torch.is_grad_enabled()) or torch.autograd.forward_ad._current_level >= 0:
+        raise Unsupported("the input needs a gradient")
+    if torch._C._is_tracing() or torch._C._are_functorch_transforms_active():
+        raise Unsupported("torch.jit.trace or torch.func is recording")
+    return Plan(images, kind is tv_tensors.Mask)
+
+
+def finish(plan: Plan, inpt: torch.Tensor) -> torch.Tensor:
+    """Runs the plan, and gives the result the type of `inpt`."""
+    result = plan.run()
+    return result.as_subclass(type(inpt)) if type(inpt) in WRAPPED_TYPES else result

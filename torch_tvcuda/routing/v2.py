@@ -1,0 +1,84 @@
+"""The places in torchvision.transforms.v2 that enable() patches.
+
+Functionals and classes stay as they are: v2 dispatches on the former, and programs test for the latter.
+"""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+import torchvision
+from torchvision.transforms import v2
+
+from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
+from ..pipeline import driver
+from ..pipeline.sample import Sample
+from ..plan import PLAIN_TYPES, WRAPPED_TYPES, finish, plan_for
+
+
+class Patch(NamedTuple):
+    write: Callable[[Any, Any, Any], None]
+    owner: Any
+    key: Any
+    original: Any
+    ours: Any
+
+
+def patches() -> list[Patch]:
+    """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
+    try:
+        found = [patch for name, lowering in LOWERINGS.items() for patch in _kernel_patches(name, lowering)]
+    except (AttributeError, KeyError) as error:
+        raise RuntimeError(
+            f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "
+            "It supports torchvision 0.26 to 0.29."
+        ) from error
+    return [*found, Patch(setattr, v2.Compose, "forward", v2.Compose.forward, _fused(v2.Compose.forward))]
+
+
+def _kernel_patches(name: str, lowering: Lowering) -> list[Patch]:
+    kernels = v2.functional._utils._KERNEL_REGISTRY[getattr(v2.functional, name)]
+    stock = getattr(v2.functional, f"{name}_image")
+    ours = _routed(stock, lowering, PLAIN_TYPES)
+    found = [Patch(operator.setitem, kernels, torch.Tensor, kernels[torch.Tensor], ours)]
+    for kind in WRAPPED_TYPES:
+        if kind in kernels:
+            found.append(Patch(operator.setitem, kernels, kind, kernels[kind], _routed(kernels[kind], lowering, (kind,))))
+    # Other kernels, and other libraries, call the function by name.
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith(v2.functional.__name__) and vars(module).get(f"{name}_image") is stock:
+            found.append(Patch(setattr, module, f"{name}_image", stock, ours))
+    return found
+
+
+def _routed(stock: Callable[..., Any], lowering: Lowering, kinds: tuple[type, ...]) -> Callable[..., Any]:
+    @functools.wraps(stock)
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        if args and type(args[0]) in kinds:
+            try:
+                plan = plan_for(args[0])
+                plan.add(lowering(plan.spec, *args[1:], **kwargs))
+            except ARGUMENT_ERRORS:
+                pass  # torchvision either covers the call or raises its own error
+            else:
+                return finish(plan, args[0])
+        return stock(*args, **kwargs)
+
+    kernel.__prepare_scriptable__ = lambda: stock  # type: ignore[attr-defined]
+    return kernel
+
+
+def _fused(stock: Callable[..., Any]) -> Callable[..., Any]:
+    resizers = v2.functional._utils._KERNEL_REGISTRY[v2.functional.resize]
+
+    @functools.wraps(stock)
+    def forward(self: v2.Compose, *inputs: Any) -> Any:
+        # torch.compile guards on the registry but not on this method, so reading it makes disable() recompile.
+        if not hasattr(resizers[torch.Tensor], "__prepare_scriptable__"):
+            return stock(self, *inputs)
+        return driver.run(self.transforms, Sample(inputs, ARGUMENT_ERRORS))
+
+    return forward
