@@ -77,4 +77,6 @@ class Launch:
         window += [y.length, resize.height, self.y.start, int(self.y.flip)]
         window += [x.length, resize.width, self.x.start, int(self.x.flip)]
         row = rows.integers(window, traced)
-        return resample(images, row, fill, program, size, self.dtype, self.interleaved, resize.filter, resize.fixed_point)
+        return resample(
+            images, row, fill, program, size, self.dtype, self.interleaved, resize.filter, resize.fixed_point
+        )

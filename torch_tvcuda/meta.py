@@ -31,7 +31,9 @@ def _windowed(
 
 
 @torch.library.register_fake("tvcuda::pixel")
-def _pixel(images: torch.Tensor, programs: torch.Tensor | None, dtype: torch.dtype, channels_last: bool) -> torch.Tensor:
+def _pixel(
+    images: torch.Tensor, programs: torch.Tensor | None, dtype: torch.dtype, channels_last: bool
+) -> torch.Tensor:
     return _empty_images(images, images.shape[-2:], dtype, channels_last)
 
 

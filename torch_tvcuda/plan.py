@@ -1,6 +1,7 @@
 """The planner: folds stages into as few launches as give the same pixels."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
@@ -30,6 +31,7 @@ from .stages import (
 # Any other subclass has behaviour of its own, which only torchvision's calls would trigger.
 PLAIN_TYPES = (torch.Tensor, FakeTensor, FunctionalTensor)
 WRAPPED_TYPES = (tv_tensors.Image, tv_tensors.Video, tv_tensors.Mask)
+IMAGE_TYPES = (*PLAIN_TYPES, *WRAPPED_TYPES)
 
 
 class Plan:
@@ -50,21 +52,19 @@ class Plan:
                 f"images must have at most {MAX_CHANNELS} channels and sides of 1 to {MAX_SIDE}, got {images.shape}"
             )
         self.launches = [Launch(spec)]
+        self.overwrites_source = False  # if so, run it before adding more
 
     def add(self, stages: Iterable[Stage]) -> None:
         spec = self.spec
         for stage in stages:
             launch = self.launches[-1]
             if isinstance(stage, Step):
-                if len(launch.steps) == MAX_STEPS or launch.in_place:
+                if len(launch.steps) == MAX_STEPS:
                     launch = self._next_launch()
                 launch.steps.append(stage)
                 launch.dtype = spec.dtype = stage.dtype
                 spec.whole_rows = True
-                continue
-            if launch.in_place:
-                launch = self._next_launch()
-            if isinstance(stage, Crop):
+            elif isinstance(stage, Crop):
                 launch.y.slice(stage.top, stage.height)
                 launch.x.slice(stage.left, stage.width)
                 launch.crops = True
@@ -102,15 +102,11 @@ class Plan:
     def _add_in_place(self, stage: InPlace) -> None:
         # Nobody can see whether an intermediate was overwritten, and shared elements cannot be.
         source = self.source
-        overwrites = all(launch.in_place or launch.family == "view" for launch in self.launches) and all(
+        overwrites = all(launch.family == "view" for launch in self.launches) and all(
             stride > 0 or size == 1 for size, stride in zip(source.shape, source.stride())
         )
         self.add(stage.steps)
-        self.launches[-1].in_place = overwrites
-
-    @property
-    def overwrites_source(self) -> bool:
-        return self.launches[-1].in_place
+        self.launches[-1].in_place = self.overwrites_source = overwrites
 
     def run(self) -> torch.Tensor:
         images = self.source
@@ -119,11 +115,13 @@ class Plan:
         return images.squeeze(0) if self.unbatched_mask else images
 
 
-def plan_for(inpt: object) -> Plan:
+def plan_for(inpt: Any) -> Plan:
     """An empty plan for what a user passed to torchvision, or Unsupported with the reason."""
     kind = type(inpt)
-    if not isinstance(inpt, torch.Tensor) or not (kind in PLAIN_TYPES or kind in WRAPPED_TYPES):
+    if kind not in IMAGE_TYPES:
         raise Unsupported(f"the input is a {kind.__name__}")
+    if torch.jit.is_tracing() or torch._C._are_functorch_transforms_active():
+        raise Unsupported("torch.jit.trace or torch.func is recording")
     images = inpt.as_subclass(torch.Tensor) if kind in WRAPPED_TYPES else inpt
     if not (images.is_cpu or (HAS_CUDA and images.is_cuda)):
         raise Unsupported(f"this build has no kernels for {images.device.type}")
@@ -131,8 +129,6 @@ def plan_for(inpt: object) -> Plan:
         raise Unsupported("the input is empty, sparse or nested")
     if (images.requires_grad and torch.is_grad_enabled()) or torch.autograd.forward_ad._current_level >= 0:
         raise Unsupported("the input needs a gradient")
-    if torch._C._is_tracing() or torch._C._are_functorch_transforms_active():
-        raise Unsupported("torch.jit.trace or torch.func is recording")
     return Plan(images, kind is tv_tensors.Mask)
 
 

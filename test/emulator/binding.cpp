@@ -22,8 +22,9 @@ class EmulatedBackend {
   template <class FamilyJob>
   static void emulate(const FamilyJob& job, cudaError_t (*family)(const FamilyJob&, cudaStream_t)) {
     const View source = job.source[0], target = job.target[0];
-    emulator::run({{{source.begin, source.end}}, {{target.begin, target.end}}, source.begin == target.begin},
-                  [&] { TORCH_CHECK(family(job, nullptr) == cudaSuccess); });
+    emulator::run(
+        {{{source.begin, source.end}}, {{target.begin, target.end}}, source.begin == target.begin},
+        [&] { TORCH_CHECK(family(job, nullptr) == cudaSuccess); });
   }
 };
 

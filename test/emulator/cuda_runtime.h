@@ -91,6 +91,7 @@ inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
 inline uint32_t __byte_perm(uint32_t low, uint32_t high, unsigned selector) {
   const uint64_t bytes = uint64_t(high) << 32 | low;
   uint32_t result = 0;
-  for (int i = 0; i < 4; ++i) result |= uint32_t(uint8_t(bytes >> 8 * (selector >> 4 * i & 7))) << 8 * i;
+  for (int i = 0; i < 4; ++i)
+    result |= uint32_t(uint8_t(bytes >> 8 * (selector >> 4 * i & 7))) << 8 * i;
   return result;
 }

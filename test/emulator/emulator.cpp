@@ -187,9 +187,9 @@ uint32_t shuffle(uint32_t value, int source_lane) {
 void check_global_access(const void* address, size_t bytes, bool writes) {
   const auto* first = static_cast<const uint8_t*>(address);
   require_in_thread(uintptr_t(first) % bytes == 0, "a misaligned global access");
-  require_in_thread(
-      contains(memory->writable, first, bytes) || (!writes && contains(memory->readable, first, bytes)),
-      writes ? "a write outside the output" : "a read outside the input");
+  require_in_thread(contains(memory->writable, first, bytes) ||
+                        (!writes && contains(memory->readable, first, bytes)),
+                    writes ? "a write outside the output" : "a read outside the input");
   if (reversed) return;
   sectors[writes].push_back(uintptr_t(first) / kSector);
   counts.bytes_accessed += bytes;

@@ -20,7 +20,8 @@ __global__ void reverse_kernel(const std::string* fault, const uint8_t* in, uint
   uint32_t* words = shared_at<uint32_t>(0);
   if (has("misaligned global")) load_global<Chunk>(in + 4);
   if (has("misaligned shared")) *shared_at<Chunk>(4) = make_uint4(0, 0, 0, 0);
-  if (has("shared read overrun")) [[maybe_unused]] const Chunk past = *shared_at<Chunk>(4 * kWords);
+  if (has("shared read overrun")) [[maybe_unused]]
+    const Chunk past = *shared_at<Chunk>(4 * kWords);
   if (has("shared write overrun")) words[kWords] = 0;
   if (has("read overrun")) load_global<uint32_t>(in + 4 * kWords);
   if (has("write to input")) store_global(const_cast<uint8_t*>(in), 0u);

@@ -19,7 +19,8 @@ constexpr const char* kNamedSchemas[] = {
     "SymInt[] size, str interpolation='bilinear', bool antialias=True) -> Tensor",
     "crop(Tensor images, SymInt top, SymInt left, SymInt height, SymInt width) -> Tensor",
     "center_crop(Tensor images, SymInt[] output_size) -> Tensor",
-    "pad(Tensor images, SymInt[] padding, float[]? fill=None, str padding_mode='constant') -> Tensor",
+    "pad(Tensor images, SymInt[] padding, float[]? fill=None, str padding_mode='constant') -> "
+    "Tensor",
     "horizontal_flip(Tensor images) -> Tensor",
     "vertical_flip(Tensor images) -> Tensor",
     "to_dtype(Tensor images, ScalarType dtype, bool scale=False) -> Tensor",
@@ -32,10 +33,10 @@ void refuse_gradients(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
   for (const c10::IValue& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
     if (!argument.isTensor() || !argument.toTensor().defined()) continue;
     const at::Tensor& tensor = argument.toTensor();
-    TORCH_CHECK(!(tensor.requires_grad() && c10::GradMode::is_enabled()) &&
-                    !tensor._fw_grad(0).defined(),
-                op.schema().name(), " has no gradient, but an input needs one. Detach the input, ",
-                "or call torch_tvcuda.functional, which hands such inputs to torchvision.");
+    TORCH_CHECK(
+        !(tensor.requires_grad() && c10::GradMode::is_enabled()) && !tensor._fw_grad(0).defined(),
+        op.schema().name(), " has no gradient, but an input needs one. Detach the input, ",
+        "or call torch_tvcuda.functional, which hands such inputs to torchvision.");
   }
   at::AutoDispatchBelowADInplaceOrView below;
   op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);

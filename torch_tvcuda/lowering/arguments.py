@@ -2,14 +2,14 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torchvision.transforms import InterpolationMode
 
 from ..stages import MAX_SIDE, Unsupported
 
-Interpolation = InterpolationMode | str | int
+Interpolation: TypeAlias = InterpolationMode | str | int
 Fill = float | Sequence[float] | None
 
 _PILLOW_MODES = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
@@ -62,7 +62,9 @@ def interpolation_name(interpolation: Interpolation) -> str:
     name = _PILLOW_MODES.get(interpolation) if isinstance(interpolation, int) else interpolation
     if name is None or name not in _MODES:
         error = KeyError if isinstance(interpolation, int) else ValueError
-        raise error(f"interpolation must be an InterpolationMode, its value or Pillow's constant, got {interpolation!r}")
+        raise error(
+            f"interpolation must be an InterpolationMode, its value or Pillow's constant, got {interpolation!r}"
+        )
     return name
 
 

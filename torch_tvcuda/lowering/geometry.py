@@ -3,6 +3,7 @@
 import math
 import platform
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -89,7 +90,9 @@ def pad(image: ImageSpec, padding: Size, fill: Fill = None, padding_mode: str = 
     check_sides(inner.height, inner.width, "negative padding")
     border = _BORDERS[padding_mode]
     if border == Border.REFLECT and (max(top, bottom) >= image.height or max(left, right) >= image.width):
-        raise RuntimeError(f"padding must be less than the sides, {image.height} x {image.width}, to reflect: {padding}")
+        raise RuntimeError(
+            f"padding must be less than the sides, {image.height} x {image.width}, to reflect: {padding}"
+        )
     if border != Border.SYMMETRIC:
         return [Pad(-top, -left, height, width, border, fills, image.interleaved and not image.single)]
     if max(top, bottom) > inner.height or max(left, right) > inner.width:
@@ -125,6 +128,8 @@ def resized_crop(
     interpolation: Interpolation = "bilinear",
     antialias: bool | None = True,
 ) -> list[Stage]:
+    if height <= 0 or width <= 0:
+        raise RuntimeError(f"height and width must be positive, got {height} and {width}")
     box = _crop(image, top, left, height, width, image.interleaved and not image.single)
     whole_rows = image.whole_rows and box.width == image.width if isinstance(box, Crop) else box.interleaved
     return [box, *_resize(image, box.height, box.width, whole_rows, size, interpolation, None, antialias)]
@@ -184,7 +189,7 @@ def _resized_size(height: int, width: int, size: Size | None, max_size: int | No
     return _scaled(height, width, max_size, longer) if longer > max_size else (height, width)
 
 
-def _longer(height: int, width: int) -> int:
+def _longer(height: int, width: int) -> Any:
     return torch.sym_max(height, width) if torch.compiler.is_compiling() else max(height, width)
 
 

@@ -16,4 +16,4 @@ class Compose(v2.Compose):
         return driver.run(self.transforms, Sample(inputs, (Unsupported,)))
 
 
-driver.SEQUENCES.add(Compose)
+driver.add_sequence(Compose)

@@ -1,28 +1,88 @@
-"""Walks a pipeline. torchvision's own objects draw the parameters, so a seeded run stays the same run."""
+"""Walks a pipeline. Parameters are drawn as torchvision draws them, so a seeded run stays the same run."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch.nn.modules import module as modules
+from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
-from ..plan import PLAIN_TYPES, WRAPPED_TYPES
+from ..plan import IMAGE_TYPES
+from .draws import QUICK_DRAWS
 from .recorders import RECORDERS, Recorder
 from .sample import Sample
 
 Transform = Callable[..., Any]
 
-SEQUENCES: set[type] = {v2.Compose}
-_IMAGE_TYPES = (*PLAIN_TYPES, *WRAPPED_TYPES)
-_METHODS = {kind: (kind.forward, kind.transform) for kind in RECORDERS}  # type: ignore[attr-defined]
-_NO_PARAMS = v2.Transform.make_params
+
+class _Rule:
+    """How to record one class of transform. A subclass may do anything, so it has no rule."""
+
+    def __init__(self, kind: Any) -> None:
+        self.methods = (kind.forward, kind.transform, kind.make_params)
+        self.may_skip = kind is v2.RandomApply or issubclass(kind, _RandomApplyTransform)
+        self.draws = kind.make_params is not v2.Transform.make_params
+
+    def record(self, transform: Any, sample: Sample) -> None:
+        raise NotImplementedError
+
+
+class _Sequence(_Rule):
+    def record(self, transform: Any, sample: Sample) -> None:
+        if not self.may_skip or sample.dice.chance(transform.p):
+            _walk(transform.transforms, sample)
+
+
+class _PerImage(_Rule):
+    """Follows Transform.forward, with a recorder in place of `transform` for images."""
+
+    def __init__(self, kind: Any, recorder: Recorder) -> None:
+        super().__init__(kind)
+        self.recorder = recorder
+        self.quick_draw = QUICK_DRAWS.get(kind)
+        self.takes_tensors = torch.Tensor in kind._transformed_types
+
+    def record(self, transform: Any, sample: Sample) -> None:
+        if sample.is_lone_image and self.takes_tensors:
+            if not self.may_skip or sample.dice.chance(transform.p):
+                self.recorder(transform, sample, 0, self._draw(transform, sample, [0]) if self.draws else {})
+            return
+        leaves = sample.flatten()
+        transform.check_inputs(leaves)
+        if self.may_skip and not sample.dice.chance(transform.p):
+            return
+        indices = [index for index, needed in enumerate(transform._needs_transform_list(leaves)) if needed]
+        params = self._draw(transform, sample, indices) if self.draws else {}
+        for index in indices:
+            leaf = leaves[index]
+            if type(leaf) in IMAGE_TYPES:
+                self.recorder(transform, sample, index, params)
+                continue
+            if type(leaf) not in (tv_tensors.BoundingBoxes, tv_tensors.KeyPoints):
+                sample.fall_back(transform, f"the input is a {type(leaf).__name__}")
+            leaves[index] = transform.transform(leaf, params)
+
+    def _draw(self, transform: Any, sample: Sample, indices: list[int]) -> dict[str, Any]:
+        if self.quick_draw is not None and len(indices) == 1 and (size := sample.size(indices[0])):
+            return self.quick_draw(transform, sample.dice, *size)
+        return transform.make_params([sample.stand_in(index) for index in indices])
+
+
+_RULES: dict[type, _Rule] = {kind: _PerImage(kind, recorder) for kind, recorder in RECORDERS.items()}
+
+
+def add_sequence(kind: type) -> None:
+    _RULES[kind] = _Sequence(kind)
+
+
+add_sequence(v2.Compose)
+add_sequence(v2.RandomApply)
 
 
 def run(transforms: Iterable[Transform], sample: Sample) -> Any:
-    if torch.compiler.is_compiling() and _draws(transforms):
+    if torch.compiler.is_compiling() and _is_random(transforms):
         return _run_outside_graph(transforms, sample)
     _walk(transforms, sample)
     return sample.value()
@@ -32,14 +92,12 @@ def run(transforms: Iterable[Transform], sample: Sample) -> Any:
 _run_outside_graph = torch.compiler.disable(run)
 
 
-def _draws(transforms: Iterable[Any]) -> bool:
+def _is_random(transforms: Iterable[Any]) -> bool:
     for transform in transforms:
-        kind = type(transform)
-        if kind in SEQUENCES and _draws(transform.transforms):
+        rule = _RULES.get(type(transform))
+        if rule is not None and (rule.may_skip or rule.draws):
             return True
-        if kind is v2.RandomApply or isinstance(transform, _RandomApplyTransform):
-            return True
-        if kind in RECORDERS and kind.make_params is not _NO_PARAMS:
+        if isinstance(rule, _Sequence) and _is_random(transform.transforms):
             return True
     return False
 
@@ -47,49 +105,21 @@ def _draws(transforms: Iterable[Any]) -> bool:
 def _walk(transforms: Iterable[Any], sample: Sample) -> None:
     for transform in transforms:
         kind = type(transform)
-        recorder = RECORDERS.get(kind)
-        if recorder is None and kind not in SEQUENCES and kind is not v2.RandomApply:
+        rule = _RULES.get(kind)
+        if rule is None:
             sample.call(transform, "we cannot record it")
-        elif _is_customised(transform):
-            sample.call(transform, "it has hooks or replaced methods")
-        elif recorder is not None:
-            _record(transform, recorder, sample)
-        elif kind is not v2.RandomApply or torch.rand(1) < transform.p:
-            _walk(transform.transforms, sample)
-
-
-def _is_customised(transform: Any) -> bool:
-    own, kind = transform.__dict__, type(transform)
-    return bool(
-        transform._forward_hooks
-        or transform._forward_pre_hooks
-        or transform._backward_hooks
-        or transform._backward_pre_hooks
-        or modules._global_forward_hooks
-        or modules._global_forward_pre_hooks
-        or "forward" in own
-        or "transform" in own
-        or "make_params" in own
-        or (kind in _METHODS and _METHODS[kind] != (kind.forward, kind.transform))
-    )
-
-
-def _record(transform: Any, recorder: Recorder, sample: Sample) -> None:
-    leaves = sample.leaves
-    # The common case skips torchvision's search for images, which costs as much as the planning.
-    lone_image = len(leaves) == 1 and type(leaves[0]) is torch.Tensor and torch.Tensor in transform._transformed_types
-    if not lone_image:
-        transform.check_inputs(leaves)
-    if isinstance(transform, _RandomApplyTransform) and torch.rand(1) >= transform.p:
-        return
-    indices = [0] if lone_image else [i for i, needed in enumerate(transform._needs_transform_list(leaves)) if needed]
-    draws = type(transform).make_params is not _NO_PARAMS
-    params = transform.make_params([sample.stand_in(index) for index in indices]) if draws else {}
-    for index in indices:
-        leaf = leaves[index]
-        if type(leaf) in _IMAGE_TYPES:
-            recorder(transform, sample, index, params)
             continue
-        if not isinstance(leaf, (tv_tensors.BoundingBoxes, tv_tensors.KeyPoints)):
-            sample.fall_back(transform, f"the input is a {type(leaf).__name__}")
-        leaves[index] = transform.transform(leaf, params)
+        own = transform.__dict__
+        # enable() itself replaces Compose.forward, with one that wraps the original.
+        forward = getattr(kind.forward, "fused_from", kind.forward) if kind is v2.Compose else kind.forward
+        if own["_forward_hooks"] or own["_forward_pre_hooks"] or _global_forward_hooks or _global_forward_pre_hooks:
+            sample.call(transform, "it has hooks")
+        elif (
+            "forward" in own
+            or "transform" in own
+            or "make_params" in own
+            or (rule.methods != (forward, kind.transform, kind.make_params))
+        ):
+            sample.call(transform, "one of its methods was replaced")
+        else:
+            rule.record(transform, sample)

@@ -107,7 +107,10 @@ def _describe(launch: Launch, images: int, source_dtype: torch.dtype) -> KernelL
     work.append(f"write {launch.y.length}x{launch.x.length} {_name(launch.dtype)}")
     planes = images * launch.channels
     return KernelLaunch(
-        launch.family, ", ".join(work), round(read) * planes * source_dtype.itemsize, written * planes * launch.dtype.itemsize
+        launch.family,
+        ", ".join(work),
+        round(read) * planes * source_dtype.itemsize,
+        written * planes * launch.dtype.itemsize,
     )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torchvision import tv_tensors
 from torchvision.transforms import v2
+from torchvision.tv_tensors import Mask
 
 from .sample import Sample
 
@@ -19,19 +19,29 @@ def _records(kind: type) -> Callable[[Recorder], Recorder]:
     return lambda recorder: RECORDERS.setdefault(kind, recorder)
 
 
-def _forwards(kind: type, name: str, *attributes: str) -> None:
-    """For a transform that passes its own attributes to one functional."""
-
-    @_records(kind)
-    def record(transform: Any, sample: Sample, index: int, params: Params) -> None:
-        sample.apply(index, name, *[getattr(transform, attribute) for attribute in attributes])
+@_records(v2.Resize)
+def _resize(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply(index, "resize", transform.size, transform.interpolation, transform.max_size, transform.antialias)
 
 
-_forwards(v2.Resize, "resize", "size", "interpolation", "max_size", "antialias")
-_forwards(v2.CenterCrop, "center_crop", "size")
-_forwards(v2.RandomHorizontalFlip, "horizontal_flip")
-_forwards(v2.RandomVerticalFlip, "vertical_flip")
-_forwards(v2.Normalize, "normalize", "mean", "std", "inplace")
+@_records(v2.CenterCrop)
+def _center_crop(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply(index, "center_crop", transform.size)
+
+
+@_records(v2.RandomHorizontalFlip)
+def _horizontal_flip(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply(index, "horizontal_flip")
+
+
+@_records(v2.RandomVerticalFlip)
+def _vertical_flip(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply(index, "vertical_flip")
+
+
+@_records(v2.Normalize)
+def _normalize(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply(index, "normalize", transform.mean, transform.std, transform.inplace)
 
 
 def _fill(transform: Any, leaf: torch.Tensor) -> Any:
@@ -67,7 +77,7 @@ def _to_dtype(transform: Any, sample: Sample, index: int, params: Params) -> Non
     leaf, dtype = sample.leaves[index], transform.dtype
     if isinstance(dtype, dict):
         dtype = dtype.get(type(leaf), dtype.get("others"))
-    elif isinstance(leaf, tv_tensors.Mask):
+    elif type(leaf) is Mask:
         return
     if dtype is None:
         transform.transform(leaf, params)  # only warns or raises
@@ -81,6 +91,7 @@ def _to_dtype(transform: Any, sample: Sample, index: int, params: Params) -> Non
 @_records(v2.ToImage)
 def _retype(transform: Any, sample: Sample, index: int, params: Params) -> None:
     # These change at most the type, which a plan takes from its leaf. A mask also plans differently.
-    if isinstance(sample.leaves[index], tv_tensors.Mask):
+    if type(sample.leaves[index]) is Mask:
         sample.run_plans()
     sample.leaves[index] = transform.transform(sample.leaves[index], params)
+    sample.is_lone_image = False

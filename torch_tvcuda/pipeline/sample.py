@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
-from torchvision import tv_tensors
 from torchvision.transforms.v2 import functional as torchvision_functional
 from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 
 from ..lowering import LOWERINGS
-from ..plan import PLAIN_TYPES, Plan, finish, plan_for
+from ..plan import IMAGE_TYPES, PLAIN_TYPES, Plan, finish, plan_for
+from .draws import Dice
 
 
 class Sample:
@@ -20,29 +21,41 @@ class Sample:
         self.handed_back = handed_back  # the errors upon which torchvision takes over
         self.unpacks = len(inputs) > 1
         self.plans: dict[int, Plan] = {}
+        self.dice = Dice()
         self._reset(inputs if self.unpacks else inputs[0])
 
     def _reset(self, value: Any) -> None:
         self._value = value
         self._tree: TreeSpec | None = None
-        self._leaves: list[Any] | None = [value] if isinstance(value, torch.Tensor) else None
+        # One plain tensor needs none of torchvision's search for images, which costs as much as the planning.
+        self.is_lone_image = type(value) is Tensor
+        self.leaves: list[Any] = [value] if self.is_lone_image else []
 
-    @property
-    def leaves(self) -> list[Any]:
-        if self._leaves is None:
-            self._leaves, self._tree = tree_flatten(self._value)
-        return self._leaves
+    def flatten(self) -> list[Any]:
+        """Fills `leaves`, which most callables never need."""
+        if not self.leaves and type(self._value) in IMAGE_TYPES:
+            self.leaves = [self._value]
+        elif not self.leaves:
+            self.leaves, self._tree = tree_flatten(self._value)
+        return self.leaves
 
     def value(self) -> Any:
         self.run_plans()
-        if self._leaves is None:
-            return self._value
-        return self._leaves[0] if self._tree is None else tree_unflatten(self._leaves, self._tree)
+        if self._tree is not None:
+            return tree_unflatten(self.leaves, self._tree)
+        return self.leaves[0] if self.leaves else self._value
 
     def run_plans(self) -> None:
         for index, plan in self.plans.items():
             self.leaves[index] = finish(plan, self.leaves[index])
         self.plans = {}
+
+    def size(self, index: int) -> tuple[int, int] | None:
+        """The present height and width of an image."""
+        leaf, plan = self.leaves[index], self.plans.get(index)
+        if plan is not None:
+            return plan.spec.height, plan.spec.width
+        return leaf.shape[-2:] if type(leaf) in IMAGE_TYPES and leaf.ndim >= 2 else None
 
     def stand_in(self, index: int) -> Any:
         """Something with the leaf's present type and size, for torchvision to draw parameters from."""
@@ -57,11 +70,14 @@ class Sample:
 
     def apply(self, index: int, name: str, *arguments: Any) -> None:
         """Does to one image, video or mask what torchvision's functional `name` would."""
-        leaf = self.leaves[index]
-        if isinstance(leaf, tv_tensors.TVTensor) and type(leaf) not in _KERNELS[name]:
-            return
+        if not self.is_lone_image:
+            kind = type(self.leaves[index])
+            if kind not in _KERNELS[name] and kind not in PLAIN_TYPES:
+                return
         try:
-            plan = self.plans[index] if index in self.plans else plan_for(leaf)
+            plan = self.plans.get(index)
+            if plan is None:
+                plan = plan_for(self.leaves[index])
             plan.add(LOWERINGS[name](plan.spec, *arguments))
         except self.handed_back as error:
             reason = error.args[0]

@@ -46,7 +46,9 @@ def _kernel_patches(name: str, lowering: Lowering) -> list[Patch]:
     found = [Patch(operator.setitem, kernels, torch.Tensor, kernels[torch.Tensor], ours)]
     for kind in WRAPPED_TYPES:
         if kind in kernels:
-            found.append(Patch(operator.setitem, kernels, kind, kernels[kind], _routed(kernels[kind], lowering, (kind,))))
+            found.append(
+                Patch(operator.setitem, kernels, kind, kernels[kind], _routed(kernels[kind], lowering, (kind,)))
+            )
     # Other kernels, and other libraries, call the function by name.
     for module_name, module in list(sys.modules.items()):
         if module_name.startswith(v2.functional.__name__) and vars(module).get(f"{name}_image") is stock:
@@ -81,4 +83,5 @@ def _fused(stock: Callable[..., Any]) -> Callable[..., Any]:
             return stock(self, *inputs)
         return driver.run(self.transforms, Sample(inputs, ARGUMENT_ERRORS))
 
+    forward.fused_from = stock  # type: ignore[attr-defined]
     return forward

@@ -52,13 +52,14 @@ class CpuBackend {
         job.channels * (read / job.height + job.width * size_of(job.target.dtype));
     const int64_t rows = int64_t(job.count) * job.height;
     const int64_t threads = greater<int64_t>(rows / divide_up(kBytesPerThread, row_bytes), 1);
-    at::parallel_for(0, rows, forked_ ? rows : divide_up(rows, threads), [&](int64_t row, int64_t end) {
-      while (row < end) {
-        const int top = row % job.height, bottom = lesser<int64_t>(job.height, top + end - row);
-        kernel(job, row / job.height, top, bottom);
-        row += bottom - top;
-      }
-    });
+    at::parallel_for(
+        0, rows, forked_ ? rows : divide_up(rows, threads), [&](int64_t row, int64_t end) {
+          while (row < end) {
+            const int top = row % job.height, bottom = lesser<int64_t>(job.height, top + end - row);
+            kernel(job, row / job.height, top, bottom);
+            row += bottom - top;
+          }
+        });
   }
 };
 

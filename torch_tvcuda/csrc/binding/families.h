@@ -70,8 +70,8 @@ struct Families {
 
  private:
   static void check_fields(const at::Tensor& windows, int fields) {
-    TORCH_CHECK_VALUE(windows.dim() > 0 && windows.size(-1) == fields,
-                      "windows must have ", fields, " fields a row, got shape ", windows.sizes());
+    TORCH_CHECK_VALUE(windows.dim() > 0 && windows.size(-1) == fields, "windows must have ", fields,
+                      " fields a row, got shape ", windows.sizes());
   }
 
   template <class FamilyJob>

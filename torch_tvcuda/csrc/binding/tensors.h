@@ -20,9 +20,9 @@ inline Dtype dtype_of(at::ScalarType type, const char* name) {
 }
 
 inline void check_sides(at::IntArrayRef size, const char* name) {
-  TORCH_CHECK_VALUE(size.size() == 2 && lesser(size[0], size[1]) >= 0 &&
-                        greater(size[0], size[1]) <= kMaxSide,
-                    name, " must have a height and a width of 0 to ", kMaxSide, ", got ", size);
+  TORCH_CHECK_VALUE(
+      size.size() == 2 && lesser(size[0], size[1]) >= 0 && greater(size[0], size[1]) <= kMaxSide,
+      name, " must have a height and a width of 0 to ", kMaxSide, ", got ", size);
 }
 
 inline at::IntArrayRef leading_sizes(const at::Tensor& images) {
@@ -36,8 +36,9 @@ inline void check_images(const at::Tensor& images) {
   check_sides(images.sizes().slice(images.dim() - 2), "images");
   TORCH_CHECK_VALUE(images.size(-3) <= kMaxChannels, "images may have at most ", kMaxChannels,
                     " channels, got ", images.size(-3));
-  TORCH_CHECK_VALUE(images.numel() == 0 || c10::multiply_integers(leading_sizes(images)) <= INT32_MAX,
-                    "images may hold at most ", INT32_MAX, " images, got ", images.sizes());
+  TORCH_CHECK_VALUE(
+      images.numel() == 0 || c10::multiply_integers(leading_sizes(images)) <= INT32_MAX,
+      "images may hold at most ", INT32_MAX, " images, got ", images.sizes());
 }
 
 // meta.py has the same rule for strides, and opcheck holds the two together.
@@ -73,9 +74,9 @@ class Tables {
     int64_t span = 1;
     for (int d = 0; d < images.dim(); ++d) span += (sizes[d] - 1) * strides[d];
     auto* begin = static_cast<uint8_t*>(const_cast<void*>(data));
-    TORCH_CHECK_VALUE(begin && (images.storage_offset() + span) * size <=
-                                   int64_t(images.storage().nbytes()),
-                      "images is larger than its storage");
+    TORCH_CHECK_VALUE(
+        begin && (images.storage_offset() + span) * size <= int64_t(images.storage().nbytes()),
+        "images is larger than its storage");
     TORCH_CHECK_VALUE(uintptr_t(begin) % size == 0, "images is not aligned to its element size");
 
     // One descriptor covers as many trailing batch dimensions as have a common stride.
@@ -86,9 +87,14 @@ class Tables {
       if (sizes[outer - 1] > 1 && strides[outer - 1] != frames * frame_stride) break;
       frames *= sizes[outer - 1];
     }
-    const View first{begin, images.stride(-3) * size, images.stride(-2) * size,
-                     images.stride(-1) * size, int32_t(images.size(-2)), int32_t(images.size(-1)),
-                     begin, begin + span * size};
+    const View first{begin,
+                     images.stride(-3) * size,
+                     images.stride(-2) * size,
+                     images.stride(-1) * size,
+                     int32_t(images.size(-2)),
+                     int32_t(images.size(-1)),
+                     begin,
+                     begin + span * size};
     table.frames = frames;
     table.dtype = dtype_of(images.scalar_type(), "images");
     table.descriptors.embedded[0] = {first, frame_stride * size};
@@ -113,10 +119,11 @@ class Tables {
     TORCH_CHECK_TYPE(tensor.scalar_type() == kType, name, " must be ", kType, ", got ",
                      tensor.scalar_type());
     const int64_t count = tensor.dim() > row_dim ? tensor.size(0) : 1;
-    TORCH_CHECK_VALUE((tensor.dim() == row_dim || tensor.dim() == row_dim + 1) && tensor.numel() > 0 &&
-                          images % count == 0 && tensor.numel() / count <= kMaxSide,
-                      name, " must be one ", row_dim, "-D row, or a stack of them that divides the ",
-                      images, " images evenly, got shape ", tensor.sizes());
+    TORCH_CHECK_VALUE(
+        (tensor.dim() == row_dim || tensor.dim() == row_dim + 1) && tensor.numel() > 0 &&
+            images % count == 0 && tensor.numel() / count <= kMaxSide,
+        name, " must be one ", row_dim, "-D row, or a stack of them that divides the ", images,
+        " images evenly, got shape ", tensor.sizes());
     TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.device() == backend_.device(), name,
                       " must be on the CPU or on ", backend_.device(), ", got ", tensor.device());
     rows.images_per_row = images / count;

@@ -45,9 +45,8 @@ TV_INLINE int size_of(Dtype dtype) {
 
 // The unsigned integer that holds one T.
 template <class T>
-using Storage =
-    std::conditional_t<sizeof(T) == 1, uint8_t,
-                       std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>>;
+using Storage = std::conditional_t<sizeof(T) == 1, uint8_t,
+                                   std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>>;
 
 template <class To, class From>
 TV_INLINE To bit_cast(From from) {

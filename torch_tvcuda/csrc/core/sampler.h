@@ -18,27 +18,32 @@ enum class Filter : int32_t {
   AntialiasedLanczos,
 };
 
-TV_INLINE double sin_pi(double x) { return sin(x * M_PI); }
-
-TV_INLINE float sin_pi(float x) {
-#ifdef __CUDA_ARCH__
-  return sinpif(x);  // sinf would need a stack frame for its argument reduction
-#else
-  return float(sin_pi(double(x)));
-#endif
+// By Taylor's series, to full precision. Unlike the library's sine it vectorises, and needs no
+// stack on a GPU.
+template <class Real>
+TV_INLINE Real sin_pi(Real x) {
+  constexpr int kLastPower = sizeof(Real) == sizeof(double) ? 21 : 13;
+  const int turns = int(x + Real(0.5));
+  const Real angle = (x - turns) * Real(M_PI), square = angle * angle;
+  Real series = 1;
+  TV_UNROLL
+  for (int power = kLastPower; power > 1; power -= 2) {
+    series = 1 - series * square * (Real(1) / (power * (power - 1)));
+  }
+  return angle * series * (1 - 2 * (turns & 1));
 }
 
 // The filters take a distance, which is never negative.
-template <class Lane>
-TV_INLINE Lane triangle(Lane x) {
-  return greater(1 - x, Lane{});
+template <class Real>
+TV_INLINE Real triangle(Real x) {
+  return greater(1 - x, Real(0));
 }
 
-template <class Lane, class Real>
-TV_INLINE Lane cubic(Lane x, Real a) {
-  const Lane inner = ((a + 2) * x - (a + 3)) * x * x + 1;
-  const Lane outer = ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
-  return x < 1 ? inner : x < 2 ? outer : Lane{};
+template <class Real>
+TV_INLINE Real cubic(Real x, Real a) {
+  const Real inner = ((a + 2) * x - (a + 3)) * x * x + 1;
+  const Real outer = ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+  return x < 1 ? inner : x < 2 ? outer : Real(0);
 }
 
 template <class Real>

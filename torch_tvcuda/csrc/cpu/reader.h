@@ -61,24 +61,45 @@ class Reader {
         return reinterpret_cast<const Element*>(run);
       }
     }
-    copy(y, plane, buffer);
+    copy(y, 1, plane, buffer);
     return buffer;
   }
 
-  void copy(int y, int plane, Element* out) const {
-    const int row = rows_.source_of(y), length = layout_.length;
-    if (row == kOutside) return copy_fill(plane, 0, length, out);
-    if (lead_ > 0) copy_fill(plane, 0, lead_, out);
-    if (gapless_) {
-      memcpy(out + lead_, image_.at(plane, row, 0), inner_ * sizeof(T));
-    } else {
-      shuffle_.run(image_.at(plane, row, 0), image_.end, out + lead_);
+  // For a caller that reads several short runs in turn, which the processor does not foresee.
+  TV_INLINE void prefetch(int y, int plane) const {
+    if (!rows_inside_ || !in_place()) return;
+    const uint8_t* run = image_.at(plane, rows_.origin + rows_.range[y], 0);
+    for (size_t byte = 0; byte < inner_ * sizeof(T); byte += 64) __builtin_prefetch(run + byte);
+  }
+
+  // Copies the runs of `count` rows to `out`, end to end.
+  void copy(int y, int count, int plane, Element* out) const {
+    constexpr int kGroup = 4;
+    while (count > 0) {
+      const int lowest = rows_.range.slice(y, kGroup).start;
+      const bool grouped = count >= kGroup && lowest >= 0 && lowest + kGroup <= rows_.extent;
+      grouped ? copy_rows<kGroup>(y, plane, out) : copy_rows<1>(y, plane, out);
+      const int done = grouped ? kGroup : 1;
+      y += done, count -= done, out += done * layout_.length;
     }
-    if (lead_ + inner_ < length) copy_fill(plane, lead_ + inner_, length, out);
   }
 
  private:
   bool in_place() const { return gapless_ && inner_ == layout_.length; }
+
+  template <int kRows>
+  TV_INLINE void copy_rows(int y, int plane, Element* out) const {
+    const int first = rows_.source_of(y), length = layout_.length;
+    if (first == kOutside) return copy_fill(plane, 0, length, out);
+    const uint8_t* in = image_.at(plane, first, 0);
+    const int64_t stride = rows_.range.flip ? -image_.row_stride : image_.row_stride;
+    if (!gapless_) shuffle_.template run<kRows>(in, stride, image_.end, out + lead_, length);
+    for (int row = 0; row < kRows; ++row, in += stride, out += length) {
+      if (lead_ > 0) copy_fill(plane, 0, lead_, out);
+      if (gapless_) memcpy(out + lead_, in, inner_ * sizeof(T));
+      if (lead_ + inner_ < length) copy_fill(plane, lead_ + inner_, length, out);
+    }
+  }
 
   std::vector<int64_t> offsets(const WindowAxis& x, int first, int count) const {
     std::vector<int64_t> offsets(inner_);

@@ -21,24 +21,32 @@ class HorizontalFilter {
 
   // Makes outputs from `left` on, out of runs that start at input `first_input`.
   HorizontalFilter(const FixedWeights& weights, int left, RunLayout layout, int first_input)
-      : shift_(weights.shift), half_(weights.half()) {
+      : shift_(weights.shift),
+        half_(weights.half()),
+        terms_per_load_(choose_terms_per_load(&weights.stretches[left],
+                                              layout.length / layout.pixel, layout.pixel)) {
     const int vectors = divide_up(layout.length, kLanes);
     terms_.reserve(int64_t(vectors) * (weights.pitch / 2 + 1));
     counts_.reserve(vectors);
-    int column = left, channel = 0;
-    for (int first = 0; first < layout.length; first += kLanes) {
-      Lane lanes[kLanes] = {};
-      for (int i = 0; i < lesser(kLanes, layout.length - first); ++i) {
-        const Stretch taps = weights.stretches[column];
-        lanes[i] = {weights.of(column), (taps.first - first_input) * layout.pixel + channel,
-                    taps.count};
-        if (++channel == layout.pixel) channel = 0, ++column;
+    offsets_.reserve(terms_.capacity());
+    const int pixel = layout.pixel;
+    // For each output element: where its next tap and weight are, and how many taps it has left.
+    const Scratch<int32_t> inputs(layout.length), weighted(layout.length), taps(layout.length);
+    for (int column = left, i = 0; i < layout.length; ++column) {
+      const Stretch stretch = weights.stretches[column];
+      for (int c = 0; c < pixel; c += kLanes) {
+        store(&inputs[i + c], lane_numbers() + ((stretch.first - first_input) * pixel + c));
+        store(&weighted[i + c], Ints{} + column * weights.pitch);
+        store(&taps[i + c], Ints{} + stretch.count);
       }
-      const size_t first_term = terms_.size();
-      for (int window = 0; window < kWindows; ++window) {
-        add_terms(lanes + window * kPerWindow, layout.pixel, window, first_term);
-      }
-      counts_.push_back(terms_.size() - first_term);
+      i += pixel;
+    }
+    store(&inputs[layout.length], Ints{});
+    store(&weighted[layout.length], Ints{});
+    store(&taps[layout.length], Ints{});
+    for (int i = 0; i < layout.length; i += kLanes) {
+      add_terms(load<Ints>(&inputs[i]), load<Ints>(&weighted[i]), load<Ints>(&taps[i]),
+                weights.of(0), pixel);
     }
   }
 
@@ -46,39 +54,62 @@ class HorizontalFilter {
   int64_t reach() const { return reach_; }
 
   void run(const uint8_t* const (&rows)[kRows], int32_t* first_pair, int32_t* second_pair) const {
-    const uint8_t *row0 = rows[0], *row1 = rows[1], *row2 = rows[2], *row3 = rows[3];
-    const Ints half = Ints{} + half_, shift = Ints{} + shift_;
-    const Term* term = terms_.data();
-    for (const int count : counts_) {
-      Ints sum0 = half, sum1 = half, sum2 = half, sum3 = half;
-      for (const Term* end = term + count; term != end; ++term) {
-        const Shorts weights = load<Shorts>(term->weights);
-        sum0 = add_pair_products(sum0, Shorts(term->pick.from(row0)), weights);
-        sum1 = add_pair_products(sum1, Shorts(term->pick.from(row1)), weights);
-        sum2 = add_pair_products(sum2, Shorts(term->pick.from(row2)), weights);
-        sum3 = add_pair_products(sum3, Shorts(term->pick.from(row3)), weights);
-      }
-      store(first_pair, pair_levels(sum0 >> shift, sum1 >> shift));
-      store(second_pair, pair_levels(sum2 >> shift, sum3 >> shift));
-      first_pair += kLanes;
-      second_pair += kLanes;
-    }
+    if (terms_per_load_ == 1) return run<1>(rows, first_pair, second_pair);
+    if (terms_per_load_ == 2) return run<2>(rows, first_pair, second_pair);
+    run<3>(rows, first_pair, second_pair);
   }
 
  private:
   static constexpr int kPerWindow = kLanes / kWindows;
 
-  // The taps that one output still needs.
-  struct Lane {
-    const int16_t* weights;
-    int offset, taps;
+  // Up to two taps for each lane.
+  struct alignas(kBytes) Term {
+    uint8_t choice[kBytes];
+    int16_t weights[2 * kLanes];
   };
 
-  // Up to two taps for each lane.
-  struct Term {
-    Pick pick;
-    int16_t weights[2 * kLanes] = {};
+  struct Offsets {
+    int64_t of[kWindows];
   };
+
+  template <int kTerms>
+  void run(const uint8_t* const (&rows)[kRows], int32_t* first_pair, int32_t* second_pair) const {
+    const uint8_t* const runs[kRows] = {rows[0], rows[1], rows[2], rows[3]};
+    const Ints half = Ints{} + half_, shift = Ints{} + shift_;
+    const Term* term = terms_.data();
+    const Offsets* offsets = offsets_.data();
+    for (const int count : counts_) {
+      Ints sums[kRows] = {half, half, half, half};
+      const Offsets* const end = offsets + count;
+      do {
+        TV_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          const Bytes windows = load_windows(runs[row], offsets->of);
+          TV_UNROLL
+          for (int i = 0; i < kTerms; ++i) {
+            const Shorts levels = Shorts(pick(windows, load<Bytes>(term[i].choice)));
+            sums[row] = add_pair_products(sums[row], levels, load<Shorts>(term[i].weights));
+          }
+        }
+        term += kTerms;
+      } while (++offsets != end);
+      store(first_pair, pair_levels(sums[0] >> shift, sums[1] >> shift));
+      store(second_pair, pair_levels(sums[2] >> shift, sums[3] >> shift));
+      first_pair += kLanes;
+      second_pair += kLanes;
+    }
+  }
+
+  // As many as the outputs need and a window holds, since loads cost more than shuffles.
+  static int choose_terms_per_load(const Stretch* taps, int columns, int pixel) {
+    int most = 0;
+    for (int i = 0; i < columns; ++i) most = greater(most, taps[i].count);
+    const double scale = std::abs(taps[columns - 1].first - taps[0].first) / double(columns);
+    const int spread = std::ceil(scale * (divide_up(kPerWindow - 1, pixel))) * pixel;
+    const int needed = divide_up(most, 2), held = (kWindowBytes - spread) / (2 * pixel);
+    const int limit = clamp(held, spread < kWindowBytes ? 1 : kWindowBytes / (8 * pixel) + 1, 3);
+    return divide_up(needed, divide_up(needed, limit));
+  }
 
   static TV_INLINE Shorts pair_levels(Ints even, Ints odd) {
     const Shorts pairs = Shorts((Bits(even) & 0xffff) | Bits(odd) << 16);
@@ -86,34 +117,47 @@ class HorizontalFilter {
   }
 
   // Each window starts at the lowest tap still needed, and serves all that it reaches.
-  void add_terms(Lane* lanes, int pixel, int window, size_t index) {
-    for (;; ++index) {
-      int start = INT32_MAX;
-      for (int i = 0; i < kPerWindow; ++i) {
-        start = lesser(start, lanes[i].taps > 0 ? lanes[i].offset : INT32_MAX);
+  TV_INLINE void add_terms(Ints input, Ints weighted, Ints taps, const int16_t* weights,
+                           int pixel) {
+    constexpr int kDone = INT32_MAX;
+    for (int count = 0;; ++count) {
+      Ints start = taps > 0 ? input : kDone;
+      TV_UNROLL
+      for (int distance = 1; distance < kPerWindow; distance *= 2) {
+        start = lesser(start, __builtin_shuffle(start, lane_numbers() ^ distance));
       }
-      if (start == INT32_MAX) return;
-      if (index == terms_.size()) terms_.emplace_back();
-      Term& term = terms_[index];
-      term.pick.offsets[window] = start;
-      reach_ = greater<int64_t>(reach_, start + kWindowBytes);
-      for (int i = 0; i < kPerWindow; ++i) {
-        Lane& lane = lanes[i];
-        const int slot = 2 * (window * kPerWindow + i);
-        for (int k = slot; k < slot + 2 && lane.taps && lane.offset - start < kWindowBytes; ++k) {
-          term.pick.choice[2 * k] = lane.offset - start;
-          term.weights[k] = *lane.weights++;
-          lane.offset += pixel;
-          --lane.taps;
-        }
+      if (start[0] == kDone && start[kLanes - 1] == kDone) return counts_.push_back(count);
+      static_assert(kWindows <= 2);
+      start = start == kDone ? 0 : start;
+
+      Offsets& offsets = offsets_.emplace_back();
+      for (int w = 0; w < kWindows; ++w) {
+        offsets.of[w] = start[w * kPerWindow];
+        reach_ = greater(reach_, offsets.of[w] + kWindowBytes);
+      }
+      for (int t = 0; t < terms_per_load_; ++t) {
+        const Ints index = input - start;
+        const Ints one = (taps > 0) & (index < kWindowBytes);
+        const Ints two = (taps > 1) & (index + pixel < kWindowBytes);
+        const Ints choice = (one ? index : kPickZero) | (two ? index + pixel : kPickZero) << 16;
+        Term& term = terms_.emplace_back();
+        store(term.choice, Bits(choice) | kPickZero * 0x01000100u);
+        // A weight too many meets a level of zero.
+        int32_t firsts[kLanes];
+        store(firsts, weighted);
+        for (int i = 0; i < kLanes; ++i)
+          store(term.weights + 2 * i, load<int32_t>(weights + firsts[i]));
+        const Ints taken = -(one + two);
+        input += taken * pixel, weighted += taken, taps -= taken;
       }
     }
   }
 
-  int shift_, half_;
+  int shift_, half_, terms_per_load_;
   int64_t reach_ = 0;
   std::vector<Term> terms_;
-  std::vector<int> counts_;  // of terms, for each vector of outputs
+  std::vector<Offsets> offsets_;
+  std::vector<int> counts_;  // of loads, for each vector of outputs
 };
 
 // The source rows that a vertical filter reads, each once, in the order that it needs them.
@@ -201,7 +245,11 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
         for (int plane = 0; plane < in.planes; ++plane) {
           const uint8_t* runs[HorizontalFilter::kRows];
           for (int i = 0; i < HorizontalFilter::kRows; ++i) {
-            runs[i] = reader.read(rows[filtered + i], plane, &copies[i * copy_pitch], filter.reach());
+            runs[i] =
+                reader.read(rows[filtered + i], plane, &copies[i * copy_pitch], filter.reach());
+            if (const size_t ahead = filtered + i + HorizontalFilter::kRows; ahead < rows.size()) {
+              reader.prefetch(rows[ahead], plane);
+            }
           }
           filter.run(runs, pair_of(filtered) + plane * plane_pitch,
                      pair_of(filtered + 2) + plane * plane_pitch);
@@ -211,7 +259,8 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
       const int16_t* weights = y_weights.of(y);
       int count = 0;
       for (int k = -(taps.first & 1); k < taps.count; k += 2) {
-        const uint16_t even = k >= 0 ? weights[k] : 0, odd = k + 1 < taps.count ? weights[k + 1] : 0;
+        const uint16_t even = k >= 0 ? weights[k] : 0,
+                       odd = k + 1 < taps.count ? weights[k + 1] : 0;
         pairs[count++] = {pair_of(taps.first + k), even | uint32_t(odd) << 16};
       }
       const int band_row = y % band.kRows;

@@ -35,17 +35,26 @@ class Shuffle {
     }
   }
 
-  // Reads nothing at or past `end`.
-  void run(const uint8_t* row, const uint8_t* end, Element* out) const {
-    if (vectors_.empty() || end - row < reach_) {
-      for (const int64_t offset : offsets_) *out++ = load<Element>(row + offset);
+  // Several rows share the cost of walking the table. Nothing is read at or past `end`.
+  template <int kRows>
+  TV_INLINE void run(const uint8_t* first_row, int64_t stride, const uint8_t* end, Element* out,
+                     int64_t out_pitch) const {
+    const uint8_t* highest = first_row + greater<int64_t>(stride, 0) * (kRows - 1);
+    if (vectors_.empty() || end - highest < reach_) {
+      for (int row = 0; row < kRows; ++row) {
+        run_by_element(first_row + row * stride, out + row * out_pitch);
+      }
       return;
     }
     const Pick* next = picks_.data();
     for (const Vector vector : vectors_) {
-      Bytes bytes = next++->from(row);
-      for (int i = 1; i < vector.picks; ++i) bytes |= next++->from(row);
-      store(out + vector.first, bytes);
+      Bytes bytes[kRows] = {};
+      for (const Pick* last = next + vector.picks; next != last; ++next) {
+        TV_UNROLL
+        for (int row = 0; row < kRows; ++row) bytes[row] |= next->from(first_row + row * stride);
+      }
+      TV_UNROLL
+      for (int row = 0; row < kRows; ++row) store(out + row * out_pitch + vector.first, bytes[row]);
     }
   }
 
@@ -57,6 +66,10 @@ class Shuffle {
   struct Vector {
     int first, picks;
   };
+
+  void run_by_element(const uint8_t* row, Element* out) const {
+    for (const int64_t offset : offsets_) *out++ = load<Element>(row + offset);
+  }
 
   // Each window starts at the lowest offset still wanted, and serves all that it reaches.
   void add_vector(int first) {

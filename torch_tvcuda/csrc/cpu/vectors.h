@@ -3,6 +3,9 @@
 
 #include "../core/job.h"
 
+// For a loop whose iterations are independent.
+#define TV_VECTORISE _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+
 namespace tvcuda::cpu {
 namespace {
 
@@ -51,6 +54,13 @@ TV_INLINE void store_bits(uint32_t* to, Bits bits) { store(to, bits); }
 
 // Subtracting zero keeps the sign of -0, which adding would lose.
 TV_INLINE Floats broadcast(float value) { return value - Floats{}; }
+
+TV_INLINE Ints lane_numbers() {
+  Ints numbers{};
+  TV_UNROLL
+  for (int i = 0; i < kLanes; ++i) numbers[i] = i;
+  return numbers;
+}
 
 // Uninitialised and aligned, with room for the last vectors of a loop to overhang.
 template <class T>

@@ -6,6 +6,83 @@
 namespace tvcuda::cpu {
 namespace {
 
+// The weights of kLanes outputs, tap by tap, in loops that the compiler vectorises.
+template <class Real>
+class WeightBlock {
+ public:
+  explicit WeightBlock(const Sampler<Real>& sampler)
+      : sampler_(sampler), weights_(int64_t(sampler.max_taps()) * kLanes) {}
+
+  // Outputs past the end of `outputs` repeat its last.
+  void compute(Range outputs, int first) {
+    int indices[kLanes];
+    for (int i = 0; i < kLanes; ++i) indices[i] = outputs[lesser(first + i, outputs.length - 1)];
+    switch (sampler_.filter) {
+      case Filter::AntialiasedBilinear: return normalise<Filter::AntialiasedBilinear>(indices);
+      case Filter::AntialiasedBicubic: return normalise<Filter::AntialiasedBicubic>(indices);
+      case Filter::AntialiasedLanczos: return normalise<Filter::AntialiasedLanczos>(indices);
+      default: return merge_overhang(indices);
+    }
+  }
+
+  Stretch stretch(int i) const { return {first_[i], count_[i]}; }
+  // Taps up to this one have a weight in every lane, zero past the lane's own count.
+  int taps() const { return taps_; }
+  const Real* tap(int k) const { return &weights_[int64_t(k) * kLanes]; }
+  // Over every block so far.
+  Real largest() const { return *std::max_element(largest_, largest_ + kLanes); }
+
+ private:
+  template <Filter kFilter>
+  void normalise(const int (&outputs)[kLanes]) {
+    Sampler<Real> sampler = sampler_;
+    sampler.filter = kFilter;
+    Real offsets[kLanes], totals[kLanes] = {};
+    int most = 0;
+    TV_VECTORISE
+    for (int i = 0; i < kLanes; ++i) {
+      const Taps<Real> taps = sampler.taps(outputs[i]);
+      first_[i] = taps.first, count_[i] = taps.count, offsets[i] = taps.offset;
+    }
+    for (int i = 0; i < kLanes; ++i) most = greater(most, count_[i]);
+    for (int k = 0; k < most; ++k) {
+      Real* weights = &weights_[int64_t(k) * kLanes];
+      TV_VECTORISE
+      for (int i = 0; i < kLanes; ++i) {
+        const Real weight = sampler.weight({0, 0, offsets[i]}, k);
+        totals[i] += weights[i] = k < count_[i] ? weight : 0;
+      }
+    }
+    for (int k = 0; k < most; ++k) {
+      Real* weights = &weights_[int64_t(k) * kLanes];
+      TV_VECTORISE
+      for (int i = 0; i < kLanes; ++i) largest_[i] = greater(largest_[i], weights[i] /= totals[i]);
+    }
+    taps_ = most;
+  }
+
+  // Taps past an edge are added to the edge's. As in torch, partial sums count as largest too.
+  void merge_overhang(const int (&outputs)[kLanes]) {
+    const Sampler<Real> sampler = sampler_;
+    taps_ = sampler.taps(0).count;
+    std::fill_n(weights_.data(), taps_ * kLanes, 0);
+    for (int i = 0; i < kLanes; ++i) {
+      const Taps<Real> taps = sampler.taps(outputs[i]);
+      first_[i] = sampler.inside(taps.first);
+      for (int k = 0; k < taps.count; ++k) {
+        const int slot = sampler.inside(taps.first + k) - first_[i];
+        largest_[i] = greater(largest_[i], weights_[slot * kLanes + i] += sampler.weight(taps, k));
+        count_[i] = slot + 1;
+      }
+    }
+  }
+
+  Sampler<Real> sampler_;
+  Scratch<Real> weights_;
+  int first_[kLanes], count_[kLanes], taps_;
+  Real largest_[kLanes] = {};
+};
+
 template <class Weight>
 struct Weights {
   int pitch;
@@ -13,36 +90,28 @@ struct Weights {
   Scratch<Weight> values;
 
   Weights(int outputs, int max_taps)
-      : pitch(max_taps), stretches(outputs), values(int64_t(outputs) * max_taps) {}
+      : pitch(max_taps),
+        stretches(round_up(outputs, kLanes)),
+        values(int64_t(round_up(outputs, kLanes)) * max_taps) {}
 
   Weight* of(int output) const { return values.data() + int64_t(output) * pitch; }
-};
 
-// Fills `weights`, with taps past an edge added to the edge's. Raises `largest` as torch does,
-// which is over partial sums too.
-template <class Real>
-TV_INLINE Stretch weigh(const Sampler<Real>& sampler, int output, Real* weights, Real& largest) {
-  const Taps<Real> taps = sampler.taps(output);
-  if (sampler.antialiases()) {
-    Real total = 0;
-    for (int k = 0; k < taps.count; ++k) total += weights[k] = sampler.weight(taps, k);
-    for (int k = 0; k < taps.count; ++k) largest = greater(largest, weights[k] /= total);
-    return {taps.first, taps.count};
+  void tabulate(WeightBlock<Weight>& block, Range kept) {
+    for (int first = 0; first < kept.length; first += kLanes) {
+      block.compute(kept, first);
+      for (int i = 0; i < kLanes; ++i) stretches[first + i] = block.stretch(i);
+      for (int k = 0; k < pitch; ++k) {
+        for (int i = 0; i < kLanes; ++i) of(first + i)[k] = k < block.taps() ? block.tap(k)[i] : 0;
+      }
+    }
   }
-  const int first = sampler.inside(taps.first);
-  int slot = -1;
-  for (int k = 0; k < taps.count; ++k) {
-    if (sampler.inside(taps.first + k) - first > slot) weights[++slot] = 0;
-    largest = greater(largest, weights[slot] += sampler.weight(taps, k));
-  }
-  return {first, slot + 1};
-}
+};
 
 struct FloatWeights : Weights<float> {
   FloatWeights(const Sampler<float>& sampler, Range kept)
       : Weights(kept.length, sampler.max_taps()) {
-    float largest = 0;
-    for (int i = 0; i < kept.length; ++i) stretches[i] = weigh(sampler, kept[i], of(i), largest);
+    WeightBlock<float> block(sampler);
+    tabulate(block, kept);
   }
 };
 
@@ -53,23 +122,23 @@ struct FixedWeights : Weights<int16_t> {
 
   FixedWeights(const Sampler<double>& sampler, int outputs, Range kept)
       : Weights(kept.length, sampler.max_taps()) {
-    const Scratch<double> exact(int64_t(kept.length + 1) * pitch);
-    double largest = 0;
-    for (int i = 0; i < kept.length; ++i) {
-      stretches[i] = weigh(sampler, kept[i], &exact[int64_t(i) * pitch], largest);
-    }
+    WeightBlock<double> block(sampler);
+    Weights<double> exact(kept.length, pitch);
+    exact.tabulate(block, kept);
+    std::copy_n(exact.stretches.data(), kept.length, stretches.data());
     // Outputs that are cropped away still decide the scale.
-    double* unused = &exact[int64_t(kept.length) * pitch];
-    for (int i = 0; i < kept.start; ++i) weigh(sampler, i, unused, largest);
-    for (int i = kept.start + kept.length; i < outputs; ++i) weigh(sampler, i, unused, largest);
+    const Range all{0, outputs, false};
+    for (int i = 0; i < kept.start; i += kLanes) block.compute(all, i);
+    for (int i = kept.start + kept.length; i < outputs; i += kLanes) block.compute(all, i);
+    const double largest = block.largest();
     while (shift < 22 && int(0.5 + largest * (2 << shift)) < (1 << 15)) ++shift;
 
     const double unit = 1 << shift;
-    for (int i = 0; i < kept.length; ++i) {
-      for (int k = 0; k < stretches[i].count; ++k) {
-        const double weight = exact[int64_t(i) * pitch + k] * unit;
-        of(i)[k] = int(weight + std::copysign(0.5, weight));
-      }
+    const int64_t count = int64_t(kept.length) * pitch;
+    TV_VECTORISE
+    for (int64_t i = 0; i < count; ++i) {
+      const double weight = exact.values[i] * unit;
+      values[i] = int(weight + std::copysign(0.5, weight));
     }
   }
 

@@ -19,7 +19,7 @@ class Writer {
         layout_(job.channels, columns, target_.is_interleaved(job.channels, size_of(dtype_))),
         gapless_(layout_.matches(target_, size_of(dtype_))),
         dense_(gapless_ && target_.row_stride == int64_t(layout_.length) * size_of(dtype_)),
-        band_rows_(dense_ ? divide_up(kBandElements, layout_.length) : 1),
+        band_rows_(dense_ ? round_up(divide_up(kBandElements, layout_.length), 8) : 1),
         program_(job.program(image), layout_),
         band_(band_rows_ * layout_.length),
         converted_(gapless_ ? 0 : layout_.length) {
@@ -40,11 +40,11 @@ class Writer {
         if (one_run) {
           finish(reader.read(y, plane, band_.data(), 0), out, count, plane);
         } else if (!converts_ && gapless_) {
-          copy_rows(reader, y, count, plane, reinterpret_cast<Element*>(out));
+          reader.copy(y, count, plane, reinterpret_cast<Element*>(out));
         } else if (count == 1) {
           finish(reader.read(y, plane, band_.data(), 0), out, 1, plane);
         } else {
-          copy_rows(reader, y, count, plane, band_.data());
+          reader.copy(y, count, plane, band_.data());
           finish(band_.data(), out, count, plane);
         }
       }
@@ -55,17 +55,14 @@ class Writer {
   // Short rows are joined into bands, so that the program runs on whole tiles.
   static constexpr int kBandElements = 4096;
 
-  void copy_rows(const Reader<T>& reader, int y, int rows, int plane, Element* out) const {
-    for (int i = 0; i < rows; ++i) reader.copy(y + i, plane, out + i * layout_.length);
-  }
-
   void finish(const Element* in, uint8_t* out, int rows, int plane) const {
     const int64_t count = int64_t(rows) * layout_.length;
     if (!gapless_) {
       program_.run<T>(in, dtype_, converted_.data(), count, plane);
       const auto* from = reinterpret_cast<const uint8_t*>(converted_.data());
       const int size = size_of(dtype_);
-      for (int x = 0; x < count; ++x) memcpy(out + x * target_.column_stride, from + x * size, size);
+      for (int x = 0; x < count; ++x)
+        memcpy(out + x * target_.column_stride, from + x * size, size);
     } else if (converts_) {
       program_.run<T>(in, dtype_, out, count, plane);
     } else {

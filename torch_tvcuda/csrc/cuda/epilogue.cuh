@@ -31,7 +31,8 @@ class Epilogue {
     if (job_.converts()) {
       if constexpr (kTabulates) {
         TV_UNROLL
-        for (int i = 0; i < kRows * kChannels; ++i) tile[i] = table()[i % kChannels * 256 + tile[i]];
+        for (int i = 0; i < kRows * kChannels; ++i)
+          tile[i] = table()[i % kChannels * 256 + tile[i]];
       } else {
         convert(tile);
       }

@@ -47,7 +47,8 @@ struct Source {
     const bool adjacent = (interleaved || image.column_stride == sizeof(T)) && first >= 0 &&
                           first + count <= window.x.extent * pixel();
     const uint8_t* row = image.at(channel + plane, 0, window.x.origin);
-    return {adjacent ? row + first * int(sizeof(T)) : nullptr, columns.start, plane, element, count};
+    return {adjacent ? row + first * int(sizeof(T)) : nullptr, columns.start, plane, element,
+            count};
   }
 
   // Elements past `place.count` are arbitrary.

@@ -1,0 +1,42 @@
+VENV ?= .venv
+PYTHON ?= python3
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+KERNELS := $(shell find torch_tvcuda/csrc -type f)
+NATIVE := $(KERNELS) $(wildcard test/emulator/*.h test/emulator/*.cpp)
+
+.PHONY: demo test bench lint format
+
+demo: $(VENV)/.built
+	$(VENV)/bin/python examples/demo.py $(if $(IMAGE),"$(IMAGE)")
+
+test: $(VENV)/.built
+	$(VENV)/bin/python -m pytest -q
+
+bench: $(VENV)/.built
+	$(VENV)/bin/python benchmarks/run.py
+
+lint: $(VENV)/.linters
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	@$(VENV)/bin/clang-format --dry-run --Werror $(NATIVE)
+	$(VENV)/bin/mypy
+
+format: $(VENV)/.linters
+	$(VENV)/bin/ruff check --select I --fix .
+	$(VENV)/bin/ruff format .
+	@$(VENV)/bin/clang-format -i $(NATIVE)
+
+$(VENV)/.packages: requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q -r requirements.txt
+	@touch $@
+
+$(VENV)/.linters: $(VENV)/.packages
+	$(VENV)/bin/pip install -q ruff==0.17.8 clang-format==23.1.8 mypy==2.5.0
+	@touch $@
+
+$(VENV)/.built: $(VENV)/.packages setup.py pyproject.toml $(KERNELS)
+	@echo "Compiling the kernels, which takes a few minutes."
+	$(VENV)/bin/pip install -q --no-build-isolation --no-deps -e .
+	@touch $@

@@ -1,0 +1,130 @@
+"""Other libraries doing the same work, each on its own kind of input. Those not installed are left out."""
+
+import importlib.util
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torchvision.transforms import v2
+
+from torch_tvcuda.check.pipelines import MEAN, PIPELINES, STD
+
+Function = Callable[[Any], Any]
+
+
+class Peer(NamedTuple):
+    name: str
+    work: dict[str, Function]
+    take: Function  # from a tensor, outside the timing
+    give: Callable[[Any], torch.Tensor]
+
+
+def _to_array(image: torch.Tensor) -> np.ndarray:
+    return image.permute(1, 2, 0).contiguous().numpy()
+
+
+def _from_array(array: Any) -> torch.Tensor:
+    return torch.from_numpy(np.array(array)).permute(2, 0, 1)
+
+
+def _opencv() -> Peer:
+    import cv2
+
+    cv2.setNumThreads(torch.get_num_threads())
+    levels = np.arange(256, dtype=np.float32) * np.float32(1 / 255)
+    affine = np.c_[np.diag(1 / np.array(STD)), -np.array(MEAN) / STD]
+    work: dict[str, Function] = {
+        "resize nearest": lambda image: cv2.resize(image, (224, 224), interpolation=cv2.INTER_NEAREST),
+        "pad": lambda image: cv2.copyMakeBorder(image, 4, 4, 4, 4, cv2.BORDER_CONSTANT),
+        "pad reflect": lambda image: cv2.copyMakeBorder(image, 4, 4, 4, 4, cv2.BORDER_REFLECT_101),
+        "horizontal_flip": lambda image: cv2.flip(image, 1),
+        "vertical_flip": lambda image: cv2.flip(image, 0),
+        "to_dtype": lambda image: cv2.LUT(image, levels),
+        "normalize": lambda image: cv2.transform(image, affine),
+    }
+    return Peer("OpenCV", work, _to_array, _from_array)
+
+
+def _pillow() -> Peer:
+    import PIL
+    from PIL import Image
+
+    work: dict[str, Function] = {
+        "resize": lambda image: image.resize((224, 224), Image.Resampling.BILINEAR),
+        "resize bicubic": lambda image: image.resize((224, 224), Image.Resampling.BICUBIC),
+    }
+    if importlib.util.find_spec("cv2"):
+        import cv2
+
+        table = ((np.arange(256)[:, None, None] / 255 - MEAN) / STD).astype(np.float32)
+
+        def evaluate(image: Image.Image, kind: Image.Resampling) -> Any:
+            width, height = (256 * side // min(image.size) for side in image.size)
+            left, top = round((width - 224) / 2), round((height - 224) / 2)
+            x, y = image.width / width, image.height / height
+            box = left * x, top * y, (left + 224) * x, (top + 224) * y
+            return cv2.LUT(np.asarray(image.resize((224, 224), kind, box)), table)
+
+        crop_and_flip = v2.Compose(PIPELINES["train"].transforms[:2])
+        work["eval"] = lambda image: evaluate(image, Image.Resampling.BILINEAR)
+        work["eval bicubic"] = lambda image: evaluate(image, Image.Resampling.BICUBIC)
+        work["train"] = lambda image: cv2.LUT(np.asarray(crop_and_flip(image)), table)
+    name = "Pillow-SIMD" if "post" in PIL.__version__ else "Pillow"
+    return Peer(name, work, lambda image: Image.fromarray(_to_array(image)), _from_array)
+
+
+def _albumentations() -> Peer:
+    os.environ.update(ALBUMENTATIONS_NO_TELEMETRY="1", ALBUMENTATIONS_OFFLINE="1", NO_ALBUMENTATIONS_UPDATE="1")
+    import albumentations as A
+
+    def applied(transform: Any) -> Function:
+        return lambda image: transform(image=image)["image"]
+
+    transforms = {
+        "horizontal_flip": A.HorizontalFlip(p=1),
+        "vertical_flip": A.VerticalFlip(p=1),
+        "to_dtype": A.ToFloat(),
+        "normalize": A.Normalize(tuple(MEAN), tuple(STD), max_pixel_value=1.0),
+    }
+    return Peer("Albumentations", {name: applied(each) for name, each in transforms.items()}, _to_array, _from_array)
+
+
+def _kornia() -> Peer:
+    import kornia
+
+    def normalize(images: torch.Tensor) -> torch.Tensor:
+        mean, std = (images.new_tensor(values) for values in (MEAN, STD))
+        return kornia.enhance.normalize(images.reshape(-1, *images.shape[-3:]), mean, std).reshape(images.shape)
+
+    work: dict[str, Function] = {
+        "resize float32": lambda images: kornia.geometry.resize(images, (224, 224), antialias=True),
+        "horizontal_flip": kornia.geometry.hflip,
+        "vertical_flip": kornia.geometry.vflip,
+        "normalize": normalize,
+    }
+    return Peer("Kornia", work, lambda images: images, lambda images: images)
+
+
+def _cvcuda() -> Peer:
+    import cvcuda.tv
+
+    transforms = {name: pipeline.transforms for name, pipeline in PIPELINES.items()} | {
+        "resize": [v2.Resize((224, 224))],
+        "resize float32": [v2.Resize((224, 224))],
+        "horizontal_flip": [v2.RandomHorizontalFlip(1)],
+        "normalize": [v2.Normalize(MEAN, STD)],
+    }
+    work = {name: cvcuda.tv.Compose(each) for name, each in transforms.items()}
+    return Peer("CV-CUDA", work, lambda images: images, lambda images: images)
+
+
+def installed(device: torch.device, batched: bool) -> list[Peer]:
+    if device.type == "cuda":
+        makers = {"kornia": _kornia, "cvcuda": _cvcuda}
+    elif batched:
+        makers = {"kornia": _kornia}
+    else:
+        makers = {"cv2": _opencv, "PIL": _pillow, "albumentations": _albumentations, "kornia": _kornia}
+    return [make() for module, make in makers.items() if importlib.util.find_spec(module)]

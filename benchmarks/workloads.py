@@ -1,0 +1,60 @@
+"""What is timed, and the goal for each."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2 import functional as stock
+
+import torch_tvcuda
+from torch_tvcuda.check.pipelines import LEVEL, MEAN, PIPELINES, STD
+
+Function = Callable[[torch.Tensor], Any]
+
+# Speed over eager torchvision through enable(), on planar and on interleaved input.
+GOALS = {
+    "cpu": {"eval": (5, 3), "eval bicubic": (5, 3), "train": (5, 3)},
+    "cuda": {"eval": (6, 6), "eval bicubic": (6, 6), "train": (6, 6)},
+}
+
+
+class Workload(NamedTuple):
+    name: str
+    stock: Function  # torchvision's code, which enable() turns into ours
+    direct: dict[str, Function]  # our own interfaces to the same work
+    level: float  # one uint8 level in the result
+    dtype: torch.dtype = torch.uint8
+    is_random: bool = False
+    peer_levels: float = 1  # how far from torchvision a peer may be and still count
+
+
+def _operation(label: str, name: str, *arguments: Any, level: float = 1, **options: Any) -> Workload:
+    plain = [getattr(argument, "value", argument) for argument in arguments]
+    operator, ours = getattr(torch.ops.tvcuda, name), getattr(torch_tvcuda.functional, name)
+    direct: dict[str, Function] = {
+        "functional": lambda images: ours(images, *arguments),
+        "operator": lambda images: operator(images, *plain),
+    }
+    theirs = getattr(stock, name)
+    return Workload(label, lambda images: theirs(images, *arguments), direct, level, **options)
+
+
+WORKLOADS = [
+    *(
+        Workload(
+            name, pipeline, {"Compose": torch_tvcuda.Compose(pipeline.transforms)}, LEVEL, is_random="eval" not in name
+        )
+        for name, pipeline in PIPELINES.items()
+    ),
+    _operation("resize", "resize", [224, 224]),
+    _operation("resize bicubic", "resize", [224, 224], InterpolationMode.BICUBIC),
+    _operation("resize nearest", "resize", [224, 224], InterpolationMode.NEAREST, peer_levels=0),
+    _operation("resize float32", "resize", [224, 224], level=1 / 255, dtype=torch.float32),
+    _operation("pad", "pad", [4]),
+    _operation("pad reflect", "pad", [4], None, "reflect"),
+    _operation("horizontal_flip", "horizontal_flip"),
+    _operation("vertical_flip", "vertical_flip"),
+    _operation("to_dtype", "to_dtype", torch.float32, True, level=1 / 255),
+    _operation("normalize", "normalize", MEAN, STD, level=LEVEL, dtype=torch.float32),
+]

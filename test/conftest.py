@@ -1,0 +1,87 @@
+import contextlib
+from unittest import mock
+
+import emulator
+import pytest
+import torch
+
+import torch_tvcuda
+from torch_tvcuda import launch
+
+
+class Backend:
+    def __init__(self, name):
+        self.name = name
+        self.device = torch.device("cuda" if name == "cuda" else "cpu")
+        self.is_gpu = name != "cpu"
+
+    def put(self, tensor):
+        """Moves a tensor with its type, strides and offset."""
+        if self.device.type == "cpu":
+            return tensor
+        storage = tensor.untyped_storage().to(device=self.device)
+        moved = torch.empty(0, dtype=tensor.dtype, device=self.device)
+        return moved.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride()).as_subclass(type(tensor))
+
+    @contextlib.contextmanager
+    def launches(self):
+        """Yields the list of the family operators that then run."""
+        called = []
+
+        def spy(name, operator):
+            return lambda *arguments: (called.append(name), operator(*arguments))[1]
+
+        with mock.patch.multiple(launch, **{name: spy(name, getattr(launch, name)) for name in emulator.FAMILIES}):
+            yield called
+
+    @contextlib.contextmanager
+    def must_launch(self, count=None):
+        """Without this, a silent fallback would compare torchvision with itself."""
+        with self.launches() as called:
+            yield
+        assert called if count is None else len(called) == count, f"launched {called}"
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def _backend(name):
+    with emulator.emulated() if name == "emulated" else contextlib.nullcontext():
+        yield Backend(name)
+
+
+@pytest.fixture(params=["cpu", "emulated", pytest.param("cuda", marks=needs_gpu)])
+def backend(request):
+    yield from _backend(request.param)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def hardware(request):
+    yield from _backend(request.param)
+
+
+@pytest.fixture
+def cpu():
+    yield from _backend("cpu")
+
+
+@pytest.fixture
+def emulated():
+    yield from _backend("emulated")
+
+
+@pytest.fixture(autouse=True)
+def _clean_state():
+    torch.manual_seed(0)
+    yield
+    torch_tvcuda.disable()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--backend", help="run only the tests of this backend: cpu, emulated or cuda")
+
+
+def pytest_collection_modifyitems(config, items):
+    if wanted := config.getoption("--backend"):
+        params = lambda item: getattr(getattr(item, "callspec", None), "params", {})  # noqa: E731
+        items[:] = [item for item in items if wanted in (params(item).get("backend"), params(item).get("hardware"))]

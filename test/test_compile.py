@@ -1,0 +1,102 @@
+"""Pipelines under torch.compile."""
+
+import pytest
+import torch
+from torchvision.transforms import v2
+
+import torch_tvcuda
+from torch_tvcuda.check.cases import LAYOUTS, noise
+from torch_tvcuda.check.pipelines import PIPELINES
+
+SIZES = [
+    (375, 500),
+    (500, 375),
+    (333, 500),
+    (480, 640),
+    (300, 300),
+    (1080, 1920),
+    (257, 999),
+    (640, 427),
+    (512, 512),
+    (200, 150),
+]
+
+
+class Graphs(list):
+    """A backend that keeps the tvcuda operators of each graph."""
+
+    def __call__(self, graph, example_inputs):
+        self.append([str(node.target) for node in graph.graph.nodes if "tvcuda" in str(node.target)])
+        return graph
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    torch.compiler.reset()
+
+
+@pytest.fixture(params=["Compose", "enable"])
+def fuse(request):
+    if request.param == "Compose":
+        return torch_tvcuda.Compose
+    torch_tvcuda.enable()
+    return v2.Compose
+
+
+def test_ten_sizes_take_at_most_three_graphs_of_one_operator(fuse, hardware):
+    pipeline, graphs = fuse(PIPELINES["eval"].transforms), Graphs()
+    compiled = torch.compile(pipeline, backend=graphs, fullgraph=True, dynamic=True)
+    for size in SIZES:
+        images = hardware.put(noise((3, *size), torch.uint8))
+        assert torch.equal(compiled(images), pipeline(images))
+    assert 1 <= len(graphs) <= 3
+    assert all(graph == ["tvcuda.resample.default"] for graph in graphs)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_inductor(dynamic, hardware):
+    pipeline = torch_tvcuda.Compose(PIPELINES["eval bicubic"].transforms)
+    compiled = torch.compile(pipeline, fullgraph=True, dynamic=dynamic)
+    for size in SIZES[:2]:
+        images = hardware.put(LAYOUTS["interleaved"](noise((2, 3, *size), torch.uint8)))
+        assert torch.equal(compiled(images), pipeline(images))
+
+
+def test_a_random_pipeline_is_the_same_run_and_never_recompiles(fuse):
+    pipeline, graphs, images = fuse(PIPELINES["train"].transforms), Graphs(), noise((3, 50, 60), torch.uint8)
+    compiled = torch.compile(lambda images: pipeline(images) + 1, backend=graphs)
+    for seed in range(6):
+        torch.manual_seed(seed)
+        actual = compiled(images)
+        torch.manual_seed(seed)
+        assert torch.equal(actual, pipeline(images) + 1)
+    assert len(graphs) == 1
+
+
+def test_functionals_compile_in_place_too():
+    def run(images):
+        return v2.functional.normalize(images, [0.5], [2.0], inplace=True) + 1
+
+    images, graphs = torch.ones(3, 4, 4), Graphs()
+    with torch_tvcuda.enable():
+        assert torch.compile(run, backend=graphs, fullgraph=True)(images).unique().tolist() == [1.25]
+    assert graphs == [["tvcuda.pixel_.default"]] and images.unique().tolist() == [0.25]
+
+
+def test_compiled_code_follows_enable_and_disable(cpu):
+    runs = []
+
+    def backend(graph, example_inputs):
+        ours = "tvcuda" in graph.code
+        return lambda *inputs: (runs.append(ours), graph(*inputs))[1]
+
+    compiled, images = (
+        torch.compile(PIPELINES["eval"], backend=backend, fullgraph=True),
+        noise((3, 40, 50), torch.uint8),
+    )
+    with torch_tvcuda.enable():
+        compiled(images)
+    compiled(images)
+    with torch_tvcuda.enable():
+        compiled(images)
+    assert runs == [True, False, True]

@@ -1,0 +1,37 @@
+"""The check command, and the CPU kernels that this processor would not choose."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from torch_tvcuda import check, functional
+
+
+def test_check_passes():
+    report = subprocess.run([sys.executable, "-m", "torch_tvcuda", "check"], capture_output=True, text=True)
+    assert report.returncode == 0, report.stdout + report.stderr
+    assert "All results match" in report.stdout
+
+
+def test_check_fails_on_a_wrong_result(monkeypatch, capsys):
+    monkeypatch.setattr(functional, "vertical_flip", functional.horizontal_flip)
+    assert not check.check()
+    assert "vertical_flip(), torch.uint8, planar: differs" in capsys.readouterr().out
+
+
+NARROWER = {"AVX512": ["avx2", "default"], "AVX2": ["default"]}.get(torch.backends.cpu.get_cpu_capability(), [])
+
+
+@pytest.mark.parametrize("capability", NARROWER)
+def test_narrower_instruction_sets(capability):
+    tests = ["test_parity.py", "test_right_values.py", "test_compose.py", "test_operators.py", "-k", "not opcheck"]
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--backend=cpu", *tests],
+        cwd=Path(__file__).parent,
+        env={**os.environ, "ATEN_CPU_CAPABILITY": capability},
+        check=True,
+    )

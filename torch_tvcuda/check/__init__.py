@@ -1,0 +1,71 @@
+"""`python -m torch_tvcuda check`: proves an installation on the devices present."""
+
+import itertools
+
+import torch
+import torchvision
+
+from .. import functional
+from .._library import HAS_CUDA
+from ..lowering import LOWERINGS
+from ..pipeline.compose import Compose
+from ..plan import plan_for
+from ..stages import DTYPES
+from .cases import CASES, LAYOUTS, noise
+from .pipelines import PIPELINES, mismatch_of_pipeline
+from .reference import expected, mismatch
+from .timing import Timed, microseconds
+
+
+def check() -> bool:
+    """Prints a report, and returns whether everything matched."""
+    print(f"torch {torch.__version__}, torchvision {torchvision.__version__}")
+    devices = [torch.device("cpu")] + [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    passed = True
+    for device in devices:
+        on_cpu = device.type == "cpu"
+        print(
+            f"\n{device}: {torch.backends.cpu.get_cpu_capability() if on_cpu else torch.cuda.get_device_name(device)}"
+        )
+        if on_cpu or HAS_CUDA:
+            passed &= _check_operations(device) & _check_pipelines(device)
+        else:
+            print("  FAILED: this build has no CUDA kernels; install again with nvcc on the PATH")
+            passed = False
+    if len(devices) == 1:
+        print(f"\nNo GPU is present. This build has {'' if HAS_CUDA else 'no '}CUDA kernels.")
+    print("\nAll results match torchvision." if passed else "\nFAILED")
+    return passed
+
+
+def _check_operations(device: torch.device) -> bool:
+    passed = True
+    for name, group in itertools.groupby(sorted(CASES, key=lambda case: case.name), lambda case: case.name):
+        runs = [run for run in itertools.product(group, DTYPES, ("planar", "interleaved")) if run[1] in run[0].dtypes]
+        failures = []
+        for case, dtype, layout in runs:
+            image = LAYOUTS[layout](noise((2, 3, 75, 151), dtype).to(device))
+            LOWERINGS[name](plan_for(image).spec, **case.arguments)  # raises, should torchvision take the call
+            torch.manual_seed(0)
+            actual = getattr(functional, name)(image, **case.arguments)
+            if problem := mismatch(
+                case, image, actual, expected(case, image, device.type == "cuda"), device.type == "cuda"
+            ):
+                failures.append(f"    {case}, {dtype}, {layout}: {problem}")
+        print(f"  {name:<20} {len(runs):>4} cases  {'FAILED' if failures else 'ok'}", *failures, sep="\n")
+        passed &= not failures
+    return passed
+
+
+def _check_pipelines(device: torch.device) -> bool:
+    batch = () if device.type == "cpu" else (64,)
+    image = noise((*batch, 3, 375, 500), torch.uint8).to(device)
+    print(f"  {'pipeline on ' + 'x'.join(map(str, image.shape)):<30} {'torchvision':>14} {'ours':>12} {'ratio':>7}")
+    passed = True
+    for name, stock in PIPELINES.items():
+        ours = Compose(stock.transforms)
+        problem = mismatch_of_pipeline(name, ours, image)
+        theirs_us, ours_us = microseconds([Timed(stock, [image]), Timed(ours, [image])], device)
+        print(f"  {name:<30} {theirs_us:>11.0f} us {ours_us:>9.0f} us {theirs_us / ours_us:>6.1f}x  {problem or 'ok'}")
+        passed &= problem is None
+    return passed

@@ -1,0 +1,61 @@
+"""Times callables side by side."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+import torch
+
+ROUNDS = 9
+ROUND_SECONDS = 0.03
+
+
+class Timed(NamedTuple):
+    function: Callable[[Any], Any]
+    inputs: Sequence[Any]  # used in rotation
+    scope: Callable[[], AbstractContextManager[Any]] = nullcontext
+
+
+def microseconds(entries: Sequence[Timed], device: torch.device, same_draws: bool = True) -> list[float]:
+    """The median time of one call, for each entry.
+
+    The entries take turns, so that a slow spell of the machine falls on all of them. Each round has its
+    own seed. With `same_draws` all make equally many calls, so that random pipelines do equal work.
+    """
+    calls = []
+    for entry in entries:
+        _seconds(entry, len(entry.inputs), device)
+        calls.append(max(round(ROUND_SECONDS / _seconds(entry, 2, device)), 1))
+    if same_draws:
+        calls = [max(min(calls), 8)] * len(calls)
+    rounds = []
+    for seed in range(ROUNDS):
+        times = []
+        for entry, count in zip(entries, calls):
+            torch.default_generator.manual_seed(seed)
+            times.append(_seconds(entry, count, device))
+        rounds.append(times)
+    return [statistics.median(times) * 1e6 for times in zip(*rounds)]
+
+
+def _seconds(entry: Timed, calls: int, device: torch.device) -> float:
+    function, inputs = entry.function, entry.inputs
+
+    def run() -> None:
+        for call in range(calls):
+            function(inputs[call % len(inputs)])
+
+    with entry.scope():
+        if device.type == "cpu":
+            began = time.perf_counter()
+            run()
+            return (time.perf_counter() - began) / calls
+        with torch.cuda.device(device):
+            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            start.record()
+            run()
+            end.record()
+            end.synchronize()
+    return start.elapsed_time(end) / 1e3 / calls
