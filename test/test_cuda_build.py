@@ -36,4 +36,7 @@ def test_no_kernel_spills_or_has_a_stack_frame():
 def test_every_kernel_loads_and_stores_16_bytes():
     kernels = dump("-sass", "-arch", "sm_90").split("Function : ")[1:]
     assert kernels
-    assert [code.split()[0] for code in kernels if "LDG.E.128" not in code or "STG.E.128" not in code] == []
+    lacking = lambda access: {re.search(r"[a-z_]+_kernel", code)[0] for code in kernels if access not in code}  # noqa: E731
+    # These two gather single taps, and the third stores rows of 8x8 blocks.
+    assert lacking("LDG.E.128") == {"warp_kernel", "jpeg_decode_kernel"}
+    assert lacking("STG.E.128") == {"jpeg_code_kernel"}

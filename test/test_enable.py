@@ -52,15 +52,13 @@ def test_a_missing_private_name_patches_nothing(monkeypatch):
 
 @pytest.mark.parametrize("case", {case.name: case for case in reversed(CASES)}.values(), ids=str)
 def test_functionals_and_kernels_are_routed(case, hardware):
-    images = hardware.put(noise((2, 3, 20, 30), case.dtypes[0]))
-    torch.manual_seed(0)
-    wanted = getattr(torch_tvcuda.functional, case.name)(images, **case.arguments)
+    images = hardware.put(noise((2, case.channels, 20, 30), case.dtypes[0]))
+    wanted = case.run(torch_tvcuda.functional, images)
     torch_tvcuda.enable()
     for name, given in [(case.name, images), (case.name, tv_tensors.Image(images)), (f"{case.name}_image", images)]:
-        torch.manual_seed(0)
         with hardware.must_launch():
-            actual = getattr(stock, name)(given, **case.arguments)
-        assert type(actual) is type(given) and torch.equal(actual, wanted)
+            actual = case._replace(name=name).run(stock, given)
+        assert torch.equal(actual, wanted) and (type(actual) is type(given) or name == "ten_crop")
 
 
 def test_classes_are_routed(hardware):

@@ -1,5 +1,6 @@
 """torch.ops.tvcuda: its contract with torch, and its safety for any argument."""
 
+import math
 import random
 
 import pytest
@@ -8,8 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from torch_tvcuda import functional, launch
 from torch_tvcuda.check.cases import LAYOUTS, noise
-from torch_tvcuda.lowering import LOWERINGS
-from torch_tvcuda.stages import DTYPES, Filter
+from torch_tvcuda.stages import DTYPES, Filter, Operation, Projection, Reduction
 
 ops = torch.ops.tvcuda
 
@@ -19,7 +19,8 @@ def int32(values):
 
 
 WINDOW = [0, 12, -2, 1, 1, 9, 3, 0, 2]
-PROGRAM = torch.tensor([[1.0, 3.0, 0.5], [2.0, 3.0, 4.0]])
+PROGRAM = torch.tensor([[Operation.SUBTRACT, 3.0, 0.5], [Operation.DIVIDE, 3.0, 4.0]])
+DISPLACEMENT = noise((1, 12, 14, 2), torch.float32) / 5
 NAMED = {
     "resize": ([7, 9], "bicubic", True),
     "resized_crop": (1, 2, 8, 9, [5, 20]),
@@ -30,22 +31,56 @@ NAMED = {
     "vertical_flip": (),
     "to_dtype": (torch.uint8, True),
     "normalize": ([0.1, 0.2, 0.3], [2.0]),
+    "five_crop": ([5, 6],),
+    "ten_crop": ([5], True),
+    "adjust_brightness": (1.2,),
+    "adjust_contrast": (1.2,),
+    "adjust_gamma": (1.2, 0.9),
+    "adjust_hue": (0.2,),
+    "adjust_saturation": (1.2,),
+    "adjust_sharpness": (1.2,),
+    "autocontrast": (),
+    "equalize": (),
+    "grayscale_to_rgb": (),
+    "rgb_to_grayscale": (),
+    "invert": (),
+    "permute_channels": ([2, 0, 1],),
+    "posterize": (3,),
+    "solarize": (0.4,),
+    "affine": (10.0, [1.0, 2.0], 1.1, [3.0], "bilinear", [0.5]),
+    "rotate": (90.0, "nearest", True),
+    "perspective": ([1.0, 0.1, 0.0, 0.0, 1.0, 2.0, 0.01, 0.0],),
+    "elastic": (DISPLACEMENT, "bicubic"),
+    "erase": (1, 2, 3, 4, torch.ones(3, 1, 1)),
+    "gaussian_blur": ([3, 5], [1.0]),
+    "gaussian_noise": (0.0, 0.2, True, 7),
+    "jpeg": (50,),
 }
+OUTPUT = (PROGRAM, 3, torch.float16, True)
 FAMILIES = {
-    "gather": (int32(WINDOW), None, PROGRAM, [5, 6], torch.float16, True),
-    "resample": (
-        int32([*WINDOW, 8, 9, 1, 0, 8, 9, 1, 1]),
-        None,
-        None,
-        [5, 6],
-        torch.float32,
-        False,
-        Filter.BICUBIC,
-        True,
-    ),
-    "pixel": (PROGRAM, torch.bfloat16, True),
+    "pixel": (PROGRAM, 1, torch.bfloat16, False),
+    "gather": (int32(WINDOW), None, [5, 6], *OUTPUT),
+    "resample": (int32([*WINDOW, 8, 9, 1, 0, 8, 9, 1, 1]), None, [5, 6], Filter.BICUBIC, True, *OUTPUT),
+    "reduce": (Reduction.EXTREMA, *OUTPUT),
+    "blur": (torch.ones(2), [1, 2], *OUTPUT),
+    "sharpen": (torch.ones(1), *OUTPUT),
+    "warp": (torch.zeros(8), DISPLACEMENT, None, [12, 14], Projection.DISPLACEMENT, Filter.BILINEAR, *OUTPUT),
+    "add_noise": (torch.ones_like, torch.ones(3), *OUTPUT),
+    "compress": (torch.tensor([30.0]), *OUTPUT),
+    "select_channels": ([1, 1, 0],),
     "pixel_": (PROGRAM,),
+    "paste_": (torch.ones_like,),
 }
+
+
+def call_of(name, images):
+    if name in ("jpeg", "compress"):
+        images = torch.empty_strided(images.shape, images.stride(), dtype=torch.uint8, device=images.device).copy_(
+            images * 255
+        )
+    return images, *(value(images) if callable(value) else value for value in {**NAMED, **FAMILIES}[name])
+
+
 INPUTS = {
     **{
         name: lambda name=name: LAYOUTS[name](noise((2, 3, 12, 14), torch.float32))
@@ -58,24 +93,25 @@ INPUTS = {
 def test_every_operator_is_checked_below():
     registered = {name.split("::")[1] for name in torch._C._dispatch_get_all_op_names() if name.startswith("tvcuda::")}
     assert registered == {*NAMED, *FAMILIES}
-    assert set(NAMED) == set(LOWERINGS)
+    assert set(NAMED) == set(functional.__all__) and len(NAMED) == 33
 
 
 @pytest.mark.parametrize("inputs", INPUTS)
 @pytest.mark.parametrize("name", [*NAMED, *FAMILIES])
 def test_opcheck(name, inputs, hardware):
-    torch.library.opcheck(getattr(ops, name).default, (hardware.put(INPUTS[inputs]()), *{**NAMED, **FAMILIES}[name]))
+    torch.library.opcheck(getattr(ops, name).default, call_of(name, hardware.put(INPUTS[inputs]())))
 
 
 @pytest.mark.parametrize("name", NAMED)
 def test_named_operators_equal_the_functionals(name, backend):
-    images = backend.put(INPUTS["interleaved"]())
-    arguments = NAMED[name]
-    with backend.must_launch(1):
-        actual = getattr(ops, name)(images, *arguments)
-    if name == "resize":
-        arguments = (*arguments[:2], None, arguments[2])
-    assert torch.equal(actual, getattr(functional, name)(images, *arguments))
+    images, *arguments = call_of(name, backend.put(INPUTS["interleaved"]()))
+    operator, function = getattr(ops, name).default, getattr(functional, name)
+    with backend.must_launch():
+        actual = operator(images, *arguments)
+    keywords = dict(zip([argument.name for argument in operator._schema.arguments[1:]], arguments))
+    if name == "perspective":
+        keywords.update(startpoints=None, endpoints=None)
+    torch.testing.assert_close(actual, function(images, **keywords), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 4, 4), (2, 0, 4, 4)])
@@ -87,11 +123,11 @@ def test_keywords_and_defaults():
     assert ops.resize(torch.zeros(3, 10, 40), [8], max_size=16).shape == (3, 4, 16)
 
 
-@pytest.mark.parametrize("name", [*NAMED, *FAMILIES])
+@pytest.mark.parametrize("name", sorted({*NAMED, *FAMILIES} - {"jpeg", "compress"}))
 def test_a_gradient_is_refused_and_never_dropped(name):
     images = INPUTS["planar"]().requires_grad_()
     with pytest.raises(RuntimeError, match=f"tvcuda::{name} has no gradient"):
-        getattr(ops, name)(images, *{**NAMED, **FAMILIES}[name])
+        getattr(ops, name)(*call_of(name, images))
 
 
 def test_cuda_tensors_reach_the_cuda_fakes():
@@ -104,11 +140,11 @@ def test_cuda_tensors_reach_the_cuda_fakes():
 def test_each_image_or_clip_takes_its_own_rows(rows_on, backend):
     clips = backend.put(noise((6, 2, 3, 20, 30), torch.uint8))
     windows = int32([[i, 9, 0, 0, 2 * i, 10 + i, 0, 0, 0, 9, 7, 0, 0, 10 + i, 8, 0, i % 2] for i in range(6)])
-    programs = torch.tensor([[[0.0, 3.0, i + 1.0]] for i in range(6)])
+    programs = torch.tensor([[[Operation.MULTIPLY, 3.0, i + 1.0]] for i in range(6)])
     if rows_on == "device":
         windows, programs = backend.put(windows), backend.put(programs)
     actual = launch.resample(
-        clips, windows, None, programs, [7, 8], torch.float32, False, Filter.ANTIALIASED_BILINEAR, True
+        clips, windows, None, [7, 8], Filter.ANTIALIASED_BILINEAR, True, programs, 3, torch.float32, False
     )
     for i in range(6):
         alone = ops.resized_crop(clips[i], i, 2 * i, 9, 10 + i, [7, 8])
@@ -129,12 +165,23 @@ def test_any_values_in_rows_are_safe(backend):
             windows[:, [9, 13]] = windows[:, [9, 13]].clamp(max=200)
         else:
             windows[:, draw.choice([9, 13])].clamp_(max=200)
-        options = (draw.choice(list(DTYPES)), draw.random() < 0.5)
-        filtering = (draw.randrange(8), draw.random() < 0.5)
-        assert not launch.resample(zeros, windows, None, None, size, *options, *filtering).any()
-        assert not launch.gather(zeros, windows[:, :9], None, None, size, *options).any()
-        programs = torch.tensor(draw.choices(floats, k=48)).view(2, 3, 8)
-        assert launch.gather(zeros, windows[:, :9], programs[:, 0], programs, size, *options).shape[-2:] == tuple(size)
+        output = (None, shape[1], draw.choice(list(DTYPES)), draw.random() < 0.5)
+        assert not launch.resample(zeros, windows, None, size, draw.randrange(8), draw.random() < 0.5, *output).any()
+        assert not launch.gather(zeros, windows[:, :9], None, size, *output).any()
+
+        rows = lambda *shape: torch.tensor(draw.choices(floats, k=math.prod(shape))).view(shape)  # noqa: E731
+        warp = (rows(2, 8), rows(1, *size, 2), None, size, draw.randrange(3), draw.randrange(5))
+        assert not launch.warp(zeros, *warp, *output).any()
+        assert not launch.blur(zeros, rows(2, 2), [draw.randrange(64), draw.randrange(64)], *output).any()
+
+        programs = rows(2, 6, 5)
+        programs[:, :5, 0] = torch.tensor(draw.choices(range(17), k=10)).view(2, 5)
+        output = (programs, *output[1:])
+        assert launch.gather(zeros, windows[:, :9], rows(2, 3), size, *output).shape[-2:] == tuple(size)
+        assert launch.sharpen(zeros, rows(2, 1), *output).shape == shape
+        if shape[1] != 4:
+            assert launch.reduce(zeros, draw.randint(1, 3 if dtype == torch.uint8 else 2), *output).shape == shape
+            assert launch.compress(zeros.to(torch.uint8), rows(2, 1), *output).shape == shape
 
 
 GOOD = {
@@ -143,6 +190,7 @@ GOOD = {
     "fills": None,
     "programs": None,
     "size": [2, 2],
+    "channels": 3,
     "dtype": torch.float32,
     "channels_last": False,
 }
@@ -171,6 +219,7 @@ GOOD = {
         ("size", [-1, 2]),
         ("size", [2, 2**40]),
         ("dtype", torch.float64),
+        ("channels", 2),
     ],
     ids=lambda value: f"{value.dtype}{list(value.shape)}" if torch.is_tensor(value) else str(value),
 )

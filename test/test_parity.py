@@ -1,5 +1,6 @@
 """Every functional against torchvision, on every backend."""
 
+import itertools
 import random
 
 import pytest
@@ -13,16 +14,16 @@ from torch_tvcuda.check.cases import ALL, CASES, FILTERS, LAYOUTS, Case, noise
 from torch_tvcuda.check.reference import expected, mismatch
 
 ONE_OF_EACH = list({case.name: case for case in reversed(CASES)}.values())
+OF_ANY_CHANNELS = ["adjust_gamma", "equalize", "gaussian_blur", "gaussian_noise", "invert", "posterize", "solarize"]
+OF_GREY = ["adjust_brightness", "adjust_contrast", "adjust_sharpness", "autocontrast", "jpeg", "rgb_to_grayscale"]
 
 
 def assert_matches(case, images, backend):
     given = backend.put(images)
     before = given.clone()
-    torch.manual_seed(0)
     with backend.must_launch():
-        actual = getattr(functional, case.name)(given, **case.arguments)
+        actual = case.run(functional, given)
     assert torch.equal(given, before), "the input changed"
-    torch.manual_seed(0)
     wanted = expected(case, given, backend.is_gpu)
     problem = mismatch(case, images, actual, wanted, backend.is_gpu)
     assert problem is None, f"{case} on {images.dtype} {tuple(images.shape)}, strides {images.stride()}: {problem}"
@@ -33,12 +34,12 @@ def assert_matches(case, images, backend):
 def test_dtypes_and_layouts(case, backend):
     for dtype in case.dtypes:
         for layout in LAYOUTS.values():
-            assert_matches(case, layout(noise((3, 19, 131), dtype)), backend)
+            assert_matches(case, layout(noise((case.channels, 19, 131), dtype)), backend)
 
 
 @pytest.mark.parametrize("case", ONE_OF_EACH, ids=str)
 def test_leading_dimensions(case, backend):
-    images = noise((2, 3, 2, 3, 13, 14), case.dtypes[0])
+    images = noise((2, 3, 2, case.channels, 13, 14), case.dtypes[0])
     for view in (images, images.transpose(0, 1), images[:, ::2, :1], images[0, 0, :1].expand(2, -1, -1, -1)):
         assert_matches(case, view, backend)
 
@@ -52,6 +53,20 @@ def test_any_channel_count(channels, layout, backend):
         assert_matches(Case("resize", {"size": [9, 50]}), images, backend)
         assert_matches(Case("horizontal_flip", {}), images, backend)
         assert_matches(Case("pad", {"padding": [2], "fill": values}), images, backend)
+        if channels < 70:
+            assert_matches(
+                Case("rotate", {"angle": 9, "interpolation": InterpolationMode.BILINEAR, "fill": values}),
+                images,
+                backend,
+            )
+            assert_matches(
+                Case("permute_channels", {"permutation": [(3 * c + 1) % channels for c in range(channels)]}),
+                images,
+                backend,
+            )
+            for case in ONE_OF_EACH:
+                if case.name in (OF_ANY_CHANNELS + OF_GREY * (channels == 1)) and dtype in case.dtypes:
+                    assert_matches(case, images, backend)
     assert_matches(Case("normalize", {"mean": values, "std": values[::-1]}), images, backend)
 
 
@@ -78,6 +93,81 @@ def test_resize_past_one_tile(shape, size, dtype, backend):
     for layout in ("planar", "interleaved"):
         case = Case("resize", {"size": size, "interpolation": InterpolationMode.BICUBIC})
         assert_matches(case, LAYOUTS[layout](noise(shape, dtype)), backend)
+
+
+@pytest.mark.parametrize("case", [case for case in ONE_OF_EACH if "resize" not in case.name], ids=str)
+def test_awkward_sizes(case, backend):
+    draw = random.Random(case.name)
+    sizes = [(draw.randint(12, 70), draw.randint(12, 300)) for _ in range(3 if backend.name == "emulated" else 40)]
+    for seed, size in enumerate([*sizes, (12, 5500), (530, 129)]):
+        dtype = torch.uint8 if seed >= len(sizes) and torch.uint8 in case.dtypes else draw.choice(case.dtypes)
+        layout = draw.choice(list(LAYOUTS.values())[:4])
+        assert_matches(case, layout(noise((case.channels, *size), dtype, seed)), backend)
+
+
+@pytest.mark.parametrize(
+    "name", ["jpeg", "rotate", "elastic", "adjust_contrast", "autocontrast", "equalize", "adjust_hue"]
+)
+def test_tiny_images(name, backend):
+    [case] = [case for case in ONE_OF_EACH if case.name == name]
+    for size in [(1, 1), (1, 7), (7, 1), (2, 2), (3, 4), (4, 5), (6, 3), (16, 16), (17, 33), (18, 18)]:
+        for layout in ("planar", "interleaved"):
+            assert_matches(case, LAYOUTS[layout](noise((3, *size), torch.uint8)), backend)
+
+
+@pytest.mark.parametrize("name", ["adjust_contrast", "autocontrast", "equalize"])
+def test_statistics_are_each_images_own(name, backend):
+    [case] = [case for case in ONE_OF_EACH if case.name == name]
+    for dtype, size in itertools.product((torch.uint8, torch.float32), ((40, 50), (270, 260))):
+        images = noise((3, 3, *size), torch.float32) * torch.tensor([0.0, 0.3, 0.6]).view(3, 1, 1, 1) + 0.2
+        images[1, 2] *= 0.5
+        assert_matches(case, stock.to_dtype(images, dtype, scale=True), backend)
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if case.name in ("adjust_hue", "adjust_saturation", "rgb_to_grayscale")], ids=str
+)
+def test_a_million_colours(case, hardware):
+    colours = torch.arange(0, 2**24, 13)[: 1100 * 1100].view(1100, 1100)
+    assert_matches(case, torch.stack([colours >> 16, colours >> 8, colours]).to(torch.uint8), hardware)
+
+
+def test_blur_rarely_differs_at_all(backend):
+    actual, wanted = assert_matches(
+        Case("gaussian_blur", {"kernel_size": [23, 23], "sigma": [1.7]}), noise((3, 200, 300), torch.uint8), backend
+    )
+    assert (actual.cpu() != wanted).float().mean() <= 0.001
+
+
+def test_the_widest_blur(backend):
+    images = noise((3, 70, 300), torch.float32)
+    assert_matches(Case("gaussian_blur", {"kernel_size": [127, 5]}), images, backend)
+    assert_matches(Case("gaussian_blur", {"kernel_size": [301, 3], "sigma": [4.0]}), images, backend)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        case
+        for case in ONE_OF_EACH
+        if torch.float32 in case.dtypes and case.name not in ("equalize", "to_dtype", "adjust_hue")
+    ],
+    ids=str,
+)
+def test_nan_goes_where_it_does_in_torchvision(case, backend):
+    images = noise((case.channels, 20, 30), torch.float32)
+    images[0, 7, 9] = torch.nan
+    with backend.must_launch():
+        actual = case.run(functional, backend.put(images))
+    assert torch.equal(actual.isnan().cpu(), case.run(stock, images).isnan())
+
+
+@pytest.mark.parametrize("gamma", [0.0, 0.5, 1.0, 2.0, 3.0, 2.25, 300.0])
+def test_gamma_outside_the_unit_range(gamma, backend):
+    images = torch.tensor([[[0.0, 1e-42, 1e-20, 1.0, 1.5, 1e9, -0.5, -3.0, torch.inf, torch.nan]]])
+    with backend.must_launch():
+        actual = functional.adjust_gamma(backend.put(images), gamma)
+    torch.testing.assert_close(actual.cpu(), stock.adjust_gamma(images, gamma), rtol=4e-7, atol=1e-44, equal_nan=True)
 
 
 def test_copies_past_one_strip(backend):
@@ -115,10 +205,12 @@ def test_nan_spreads_no_further_than_in_torchvision(options, backend):
 
 
 @pytest.mark.parametrize("case", ONE_OF_EACH, ids=str)
-@pytest.mark.parametrize("shape", [(3, 20, 30), (2, 3, 20, 30)], ids=str)
-def test_memory_format_follows_torchvision(case, shape, cpu):
+@pytest.mark.parametrize("batch", [(), (2,)], ids=str)
+def test_memory_format_follows_torchvision(case, batch, cpu):
     for layout in ("planar", "interleaved", "cropped"):
-        actual, wanted = assert_matches(case, LAYOUTS[layout](noise(shape, case.dtypes[0])), cpu)
+        actual, wanted = assert_matches(
+            case, LAYOUTS[layout](noise((*batch, case.channels, 20, 30), case.dtypes[0])), cpu
+        )
         assert actual.is_contiguous() or not wanted.is_contiguous()
         assert actual.stride(-3) == 1 or wanted.stride(-3) != 1
 

@@ -1,14 +1,52 @@
-"""One call of a family operator: a window on the source, perhaps a resize, then a pixel program."""
+"""One call of a family operator: a window on the source, perhaps a core such as a resize, then a pixel program."""
 
 import torch
 
 from . import _library, rows  # noqa: F401
-from .stages import Border, Crop, ImageSpec, Pad, Resize, Step
+from .stages import (
+    AddNoise,
+    Blur,
+    Border,
+    Compress,
+    Core,
+    ImageSpec,
+    Pad,
+    Paste,
+    Reduce,
+    Resize,
+    SelectChannels,
+    Sharpen,
+    Step,
+    Transpose,
+    Warp,
+)
 
-gather = torch.ops.tvcuda.gather.default
-resample = torch.ops.tvcuda.resample.default
-pixel = torch.ops.tvcuda.pixel.default
-pixel_ = torch.ops.tvcuda.pixel_.default
+_families = torch.ops.tvcuda
+pixel = _families.pixel.default
+gather = _families.gather.default
+resample = _families.resample.default
+reduce = _families.reduce.default
+blur = _families.blur.default
+sharpen = _families.sharpen.default
+warp = _families.warp.default
+add_noise = _families.add_noise.default
+compress = _families.compress.default
+select_channels = _families.select_channels.default
+pixel_ = _families.pixel_.default
+paste_ = _families.paste_.default
+
+_FAMILY_OF_CORE: dict[type, str] = {
+    Resize: "resample",
+    Reduce: "reduce",
+    Blur: "blur",
+    Sharpen: "sharpen",
+    Warp: "warp",
+    AddNoise: "add_noise",
+    Compress: "compress",
+    SelectChannels: "select_channels",
+    Paste: "paste_",
+    Transpose: "view",
+}
 
 
 class Range:
@@ -17,7 +55,7 @@ class Range:
     __slots__ = ("flip", "length", "start")
 
     def __init__(self, length: int) -> None:
-        self.start, self.length, self.flip = 0, length, False
+        self.start, self.length, self.flip = 0, length, 0
 
     def slice(self, first: int, count: int) -> None:
         self.start += self.length - first - count if self.flip else first
@@ -27,56 +65,96 @@ class Range:
 class Launch:
     """Starts as doing nothing to an image of `spec`. The planner folds stages into it."""
 
+    core: Core | None = None
+    border = Border.EDGE
+    fill: tuple[float, ...] = ()
+    crops = pads = flips = copies = in_place = False
+    takes_geometry = takes_steps = True
+
     def __init__(self, spec: ImageSpec) -> None:
-        self.channels, self.dtype, self.interleaved = spec.channels, spec.dtype, spec.interleaved
-        self.box = Crop(0, 0, spec.height, spec.width)  # the part of the source that has a border
-        self.border, self.fill = Border.EDGE, ()  # type: tuple[int, tuple[float, ...]]
-        # `y` and `x` lead to the output. They are the source's until a resize comes between.
+        self.source_channels = self.channels = spec.channels
+        self.dtype, self.interleaved = spec.dtype, spec.interleaved
+        self.box = (0, 0, spec.height, spec.width)  # the part of the source that has a border
+        # `y` and `x` lead to the output. They are the source's until a core comes between.
         self.y = self.source_y = Range(spec.height)
         self.x = self.source_x = Range(spec.width)
-        self.resize: Resize | None = None
         self.steps: list[Step] = []
-        self.crops = self.pads = self.flips = self.in_place = False
 
     @property
     def family(self) -> str:
-        if self.resize is not None:
-            return "resample"
+        if self.core is not None:
+            return _FAMILY_OF_CORE[type(self.core)]
         if self.pads or self.flips:
             return "gather"
-        return "pixel" if self.steps else "view"
+        if self.in_place:
+            return "pixel_"
+        return "pixel" if self.steps or self.copies else "view"
 
     def pad(self, stage: Pad) -> None:
-        self.box = Crop(self.y.start, self.x.start, self.y.length, self.x.length)
+        self.box = (self.y.start, self.x.start, self.y.length, self.x.length)
         self.y.start = self.x.start = 0
         self.y.slice(stage.top, stage.height)
         self.x.slice(stage.left, stage.width)
         self.border, self.fill, self.pads = stage.border, stage.fill, True
 
     def run(self, images: torch.Tensor) -> torch.Tensor:
-        if images.shape[-3] != self.channels:
-            images = images.expand(*images.shape[:-3], self.channels, -1, -1)
+        if self.source_channels != images.shape[-3]:
+            images = images.expand(*images.shape[:-3], self.source_channels, -1, -1)
         traced = rows.is_traced(images)
         program = rows.program(self.steps, traced) if self.steps else None
-        y, x, resize = self.source_y, self.source_x, self.resize
-        if resize is None and not self.pads and not self.flips:
-            if self.crops:
-                images = images[..., y.start : y.start + y.length, x.start : x.start + x.length]
-            if self.in_place:
-                pixel_(images, program)
-            elif self.steps:
-                return pixel(images, program, self.dtype, self.interleaved)
-            return images
+        output = (program, self.channels, self.dtype, self.interleaved)
+        y, x, core = self.source_y, self.source_x, self.core
 
-        top, left, height, width = self.box
-        window = [top, height, y.start, int(y.flip), left, width, x.start, int(x.flip), self.border]
-        fill = rows.floats(self.fill, traced) if self.fill else None
-        size = [self.y.length, self.x.length]
-        if resize is None:
-            return gather(images, rows.integers(window, traced), fill, program, size, self.dtype, self.interleaved)
-        window += [y.length, resize.height, self.y.start, int(self.y.flip)]
-        window += [x.length, resize.width, self.x.start, int(self.x.flip)]
-        row = rows.integers(window, traced)
-        return resample(
-            images, row, fill, program, size, self.dtype, self.interleaved, resize.filter, resize.fixed_point
-        )
+        if isinstance(core, Resize) or self.pads or self.flips:
+            top, left, height, width = self.box
+            window = [top, height, y.start, y.flip, left, width, x.start, x.flip, self.border]
+            fill = rows.floats(self.fill, traced) if self.fill else None
+            size = [self.y.length, self.x.length]
+            if not isinstance(core, Resize):
+                return gather(images, rows.integers(window, traced), fill, size, *output)
+            window += [
+                y.length,
+                core.height,
+                self.y.start,
+                self.y.flip,
+                x.length,
+                core.width,
+                self.x.start,
+                self.x.flip,
+            ]
+            return resample(images, rows.integers(window, traced), fill, size, core.filter, core.fixed_point, *output)
+
+        if self.crops:
+            images = images[..., y.start : y.start + y.length, x.start : x.start + x.length]
+        if core is not None:
+            return _run_core(core, images, output, traced)
+        if self.in_place:
+            pixel_(images, program)
+        elif self.steps or self.copies:
+            return pixel(images, *output)
+        return images
+
+
+def _run_core(core: Core, images: torch.Tensor, output: tuple[object, ...], traced: bool) -> torch.Tensor:
+    if isinstance(core, Reduce):
+        return reduce(images, core.reduction, *output)
+    if isinstance(core, Blur):
+        return blur(images, rows.floats(core.sigmas, traced), core.radii, *output)
+    if isinstance(core, Sharpen):
+        return sharpen(images, rows.floats([core.amount], traced), *output)
+    if isinstance(core, Warp):
+        matrix, fill = rows.floats(core.matrix, traced), rows.floats(core.fill, traced) if core.fill else None
+        size = [core.height, core.width]
+        return warp(images, matrix, core.displacement, fill, size, core.projection, core.filter, *output)
+    if isinstance(core, AddNoise):
+        return add_noise(images, core.noise, rows.floats(core.parameters, traced), *output)
+    if isinstance(core, Compress):
+        return compress(images, rows.floats([core.quality], traced), *output)
+    if isinstance(core, SelectChannels):
+        return select_channels(images, core.order)
+    if isinstance(core, Paste):
+        top, left, height, width = core.box
+        box = images[..., top : top + height, left : left + width]
+        paste_(box, core.values.expand(box.shape))
+        return images
+    return images.mT

@@ -8,37 +8,47 @@ import torch
 from .ops import OPERATORS
 
 
-def _empty_images(like: torch.Tensor, size: Sequence[int], dtype: torch.dtype, channels_last: bool) -> torch.Tensor:
-    shape = (*like.shape[:-2], *size)
+def _empty_images(
+    like: torch.Tensor, size: Sequence[int], channels: int, dtype: torch.dtype, channels_last: bool
+) -> torch.Tensor:
+    shape = (*like.shape[:-3], channels, *size)
     *batch, channel, row, column = range(len(shape))
     order = (*batch, row, column, channel) if channels_last else (*batch, channel, row, column)
     return torch.empty_permuted(shape, order, dtype=dtype, device=like.device)
 
 
+# Every family ends with the same three arguments for its output.
+@torch.library.register_fake("tvcuda::pixel")
+@torch.library.register_fake("tvcuda::reduce")
+@torch.library.register_fake("tvcuda::blur")
+@torch.library.register_fake("tvcuda::sharpen")
+@torch.library.register_fake("tvcuda::add_noise")
+@torch.library.register_fake("tvcuda::compress")
+def _same_size(images: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    return _empty_images(images, images.shape[-2:], *arguments[-3:])
+
+
 @torch.library.register_fake("tvcuda::gather")
 @torch.library.register_fake("tvcuda::resample")
-def _windowed(
-    images: torch.Tensor,
-    windows: torch.Tensor,
-    fills: torch.Tensor | None,
-    programs: torch.Tensor | None,
-    size: Sequence[int],
-    dtype: torch.dtype,
-    channels_last: bool,
-    *filtering: Any,
-) -> torch.Tensor:
-    return _empty_images(images, size, dtype, channels_last)
+def _windowed(images: torch.Tensor, windows: Any, fills: Any, size: Sequence[int], *arguments: Any) -> torch.Tensor:
+    return _empty_images(images, size, *arguments[-3:])
 
 
-@torch.library.register_fake("tvcuda::pixel")
-def _pixel(
-    images: torch.Tensor, programs: torch.Tensor | None, dtype: torch.dtype, channels_last: bool
+@torch.library.register_fake("tvcuda::warp")
+def _warp(
+    images: torch.Tensor, matrices: Any, displacement: Any, fills: Any, size: Sequence[int], *arguments: Any
 ) -> torch.Tensor:
-    return _empty_images(images, images.shape[-2:], dtype, channels_last)
+    return _empty_images(images, size, *arguments[-3:])
+
+
+@torch.library.register_fake("tvcuda::select_channels")
+def _select_channels(images: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
+    return images.new_empty(images.shape)
 
 
 @torch.library.register_fake("tvcuda::pixel_")
-def _pixel_(images: torch.Tensor, programs: torch.Tensor) -> None:
+@torch.library.register_fake("tvcuda::paste_")
+def _in_place(images: torch.Tensor, argument: torch.Tensor) -> None:
     return None
 
 

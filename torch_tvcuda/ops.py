@@ -10,10 +10,9 @@ from typing import Any
 
 import torch
 
-from . import launch
-from .lowering import LOWERINGS, Lowering, geometry
+from .lowering import LOWERINGS, Lowering, geometry, warps
 from .plan import Plan
-from .stages import ImageSpec, Stage
+from .stages import Copy, Flip, ImageSpec, Stage
 
 
 def _resize(
@@ -26,19 +25,44 @@ def _resize(
     return geometry.resize(image, size, interpolation, max_size, antialias)
 
 
-def _operator(lowering: Lowering) -> Callable[..., torch.Tensor]:
+def _perspective(
+    image: ImageSpec,
+    coefficients: Sequence[float],
+    interpolation: str = "bilinear",
+    fill: Sequence[float] | None = None,
+) -> list[Stage]:
+    return warps.perspective(image, None, None, interpolation, fill, coefficients)
+
+
+def _operator(lowering: Lowering) -> Callable[..., Any]:
     def run(images: torch.Tensor, *arguments: Any) -> torch.Tensor:
         plan = Plan(images)
         plan.add(lowering(plan.spec, *arguments))
-        result = plan.run()
-        if all(step.family == "view" for step in plan.launches):
-            return launch.pixel(result, None, plan.spec.dtype, plan.spec.interleaved)
-        return result
+        if plan.is_view():
+            plan.add([Copy(plan.spec.interleaved)])
+        return plan.run()
 
     return run
 
 
-OPERATORS = {name: _operator(lowering) for name, lowering in {**LOWERINGS, "resize": _resize}.items()}
+def _five_crop(images: torch.Tensor, size: Sequence[int]) -> list[torch.Tensor]:
+    spec = Plan(images).spec
+    return [OPERATORS["crop"](images, *box) for box in geometry.five_boxes(spec.height, spec.width, size)]
+
+
+def _ten_crop(images: torch.Tensor, size: Sequence[int], vertical_flip: bool = False) -> list[torch.Tensor]:
+    crops = _five_crop(images, size)
+    flipped_crop = _operator(lambda image, box: [Flip(vertical_flip), *geometry.crop(image, *box)])
+    return crops + [flipped_crop(images, box) for box in geometry.five_boxes(images.shape[-2], images.shape[-1], size)]
+
+
+OPERATORS = {
+    **{name: _operator(lowering) for name, lowering in LOWERINGS.items()},
+    "resize": _operator(_resize),
+    "perspective": _operator(_perspective),
+    "five_crop": _five_crop,
+    "ten_crop": _ten_crop,
+}
 
 _library = torch.library.Library("tvcuda", "IMPL")
 for _name, _run in OPERATORS.items():

@@ -4,34 +4,35 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
 from torchvision import tv_tensors
 
 from ._library import HAS_CUDA
 from .launch import Launch, Range
 from .stages import (
     DTYPES,
+    IMAGE_TYPES,
     MAX_CHANNELS,
     MAX_SIDE,
     MAX_STEPS,
+    WRAPPED_TYPES,
     Border,
+    Channels,
+    Copy,
+    Core,
     Crop,
     Flip,
     ImageSpec,
     InPlace,
     Pad,
-    Repeat,
+    Paste,
     Resize,
+    SelectChannels,
     Stage,
     Step,
+    Transpose,
     Unsupported,
+    Warp,
 )
-
-# Any other subclass has behaviour of its own, which only torchvision's calls would trigger.
-PLAIN_TYPES = (torch.Tensor, FakeTensor, FunctionalTensor)
-WRAPPED_TYPES = (tv_tensors.Image, tv_tensors.Video, tv_tensors.Mask)
-IMAGE_TYPES = (*PLAIN_TYPES, *WRAPPED_TYPES)
 
 
 class Plan:
@@ -59,54 +60,91 @@ class Plan:
         for stage in stages:
             launch = self.launches[-1]
             if isinstance(stage, Step):
-                if len(launch.steps) == MAX_STEPS:
+                if not launch.takes_steps or len(launch.steps) == MAX_STEPS:
                     launch = self._next_launch()
                 launch.steps.append(stage)
                 launch.dtype = spec.dtype = stage.dtype
                 spec.whole_rows = True
             elif isinstance(stage, Crop):
+                launch = launch if launch.takes_geometry else self._next_launch()
                 launch.y.slice(stage.top, stage.height)
                 launch.x.slice(stage.left, stage.width)
                 launch.crops = True
                 spec.whole_rows = spec.interleaved and spec.whole_rows and stage.width == spec.width
                 spec.height, spec.width = stage.height, stage.width
-            elif isinstance(stage, Flip):
-                axis = launch.y if stage.vertical else launch.x
-                axis.flip = not axis.flip
-                launch.flips = spec.whole_rows = True
             elif isinstance(stage, Resize):
                 # A filter does not commute with rounding, nor with another filter.
-                if launch.resize is not None or launch.steps:
+                if launch.core is not None or launch.steps:
                     launch = self._next_launch()
-                launch.resize, launch.y, launch.x = stage, Range(stage.height), Range(stage.width)
-                self._reshape(stage)
+                launch.core, launch.y, launch.x = stage, Range(stage.height), Range(stage.width)
+                self._reshape(stage.height, stage.width, stage.interleaved)
+            elif isinstance(stage, Flip):
+                launch = launch if launch.takes_geometry else self._next_launch()
+                axis = launch.y if stage.vertical else launch.x
+                axis.flip = 1 - axis.flip
+                launch.flips = spec.whole_rows = True
             elif isinstance(stage, Pad):
                 # A fill must not go through the steps before it.
-                if launch.resize is not None or launch.pads or (launch.steps and stage.border == Border.CONSTANT):
+                if launch.core is not None or launch.pads or (launch.steps and stage.border == Border.CONSTANT):
                     launch = self._next_launch()
                 launch.pad(stage)
-                self._reshape(stage)
-            elif isinstance(stage, Repeat):
-                launch.channels = spec.channels = stage.channels
+                self._reshape(stage.height, stage.width, stage.interleaved)
+            elif isinstance(stage, Copy):
+                launch = launch if launch.takes_steps else self._next_launch()
+                launch.copies = True
+                self._reshape(spec.height, spec.width, stage.interleaved)
+            elif isinstance(stage, Channels):
+                self._set_channels(stage.channels)
+            elif isinstance(stage, InPlace):
+                overwrites = self._can_overwrite_source()
+                self.add(stage.steps)
+                self.launches[-1].in_place = self.overwrites_source = overwrites
             else:
-                self._add_in_place(stage)
+                self._add_core(stage)
 
     def _next_launch(self) -> Launch:
         self.launches.append(Launch(self.spec))
         return self.launches[-1]
 
-    def _reshape(self, stage: Resize | Pad) -> None:
-        self.spec.height, self.spec.width, self.spec.whole_rows = stage.height, stage.width, True
-        self.launches[-1].interleaved = self.spec.interleaved = stage.interleaved
+    def _reshape(self, height: int, width: int, interleaved: bool) -> None:
+        self.spec.height, self.spec.width, self.spec.whole_rows = height, width, True
+        self.launches[-1].interleaved = self.spec.interleaved = interleaved
 
-    def _add_in_place(self, stage: InPlace) -> None:
+    def _set_channels(self, channels: int) -> None:
+        launch = self.launches[-1]
+        # Repeating the source instead is the same, unless the core looks across channels.
+        if channels > 1 and channels != launch.source_channels:
+            launch = launch if launch.takes_geometry and launch.source_channels == 1 else self._next_launch()
+            launch.source_channels = channels
+        launch.channels = self.spec.channels = channels
+
+    def is_view(self) -> bool:
+        return all(launch.family == "view" for launch in self.launches)
+
+    def _can_overwrite_source(self) -> bool:
         # Nobody can see whether an intermediate was overwritten, and shared elements cannot be.
         source = self.source
-        overwrites = all(launch.family == "view" for launch in self.launches) and all(
-            stride > 0 or size == 1 for size, stride in zip(source.shape, source.stride())
-        )
-        self.add(stage.steps)
-        self.launches[-1].in_place = self.overwrites_source = overwrites
+        return self.is_view() and all(stride > 0 or size == 1 for size, stride in zip(source.shape, source.stride()))
+
+    def _add_core(self, core: Core) -> None:
+        """These read finished pixels, or a view of them."""
+        spec, launch = self.spec, self.launches[-1]
+        if isinstance(core, Paste):
+            self.overwrites_source = core.in_place and self._can_overwrite_source()
+            launch.copies = launch.copies or (self.is_view() and not self.overwrites_source)
+        if launch.core is not None or launch.family != "view":
+            launch = self._next_launch()
+        launch.core, launch.takes_geometry = core, False
+        launch.takes_steps = not isinstance(core, (SelectChannels, Paste, Transpose))
+        if isinstance(core, Warp):
+            launch.y, launch.x = Range(core.height), Range(core.width)
+            self._reshape(core.height, core.width, False)
+        elif isinstance(core, SelectChannels):
+            self._reshape(spec.height, spec.width, False)
+        elif isinstance(core, Transpose):
+            spec.height, spec.width, spec.whole_rows = spec.width, spec.height, False
+        elif not isinstance(core, Paste):
+            spec.whole_rows = True
 
     def run(self) -> torch.Tensor:
         images = self.source

@@ -3,12 +3,21 @@
 from typing import NamedTuple
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torchvision import tv_tensors
+
+# Any other subclass has behaviour of its own, which only torchvision's calls would trigger.
+PLAIN_TYPES = (torch.Tensor, FakeTensor, FunctionalTensor)
+WRAPPED_TYPES = (tv_tensors.Image, tv_tensors.Video, tv_tensors.Mask)
+IMAGE_TYPES = (*PLAIN_TYPES, *WRAPPED_TYPES)
 
 # The numbers from here to Unsupported mirror csrc/core.
 DTYPES = {torch.uint8: 0, torch.float16: 1, torch.bfloat16: 2, torch.float32: 3}
 MAX_SIDE = 1 << 20
 MAX_CHANNELS = 1024
 MAX_STEPS = 64
+MAX_BLUR_RADIUS = 63
 
 
 class Border:
@@ -21,7 +30,16 @@ class Filter:
 
 
 class Operation:
-    MULTIPLY, SUBTRACT, DIVIDE = range(3)
+    ROUND, MULTIPLY, SUBTRACT, DIVIDE, BRIGHTNESS, GAMMA, INVERT, POSTERIZE, SOLARIZE = range(9)
+    CONTRAST, SUBTRACT_MINIMUM, STRETCH, EQUALIZE, GREY, SATURATION, HUE, PERMUTE = range(9, 17)
+
+
+class Reduction:
+    GREY_MEAN, EXTREMA, HISTOGRAM = range(1, 4)
+
+
+class Projection:
+    AFFINE, PERSPECTIVE, DISPLACEMENT = range(3)
 
 
 class Unsupported(NotImplementedError):
@@ -31,13 +49,11 @@ class Unsupported(NotImplementedError):
 class ImageSpec:
     """What a lowering knows of its input: what torchvision's tensor would be at this point."""
 
-    __slots__ = ("channels", "dtype", "height", "interleaved", "is_mask", "on_cpu", "single", "whole_rows", "width")
-
     def __init__(self, images: torch.Tensor, is_mask: bool) -> None:
+        self.source = images  # only its device and leading dimensions still hold later
         shape, strides = images.shape, images.stride()
         self.channels, self.height, self.width = shape[-3], shape[-2], shape[-1]
         self.dtype = images.dtype
-        self.on_cpu = images.is_cpu
         self.is_mask = is_mask
         self.interleaved = 0 < strides[-3] < strides[-1] and self.channels > 1
         # These two decide whether torchvision keeps interleaved memory, and matter to nothing else.
@@ -78,10 +94,16 @@ class Resize(NamedTuple):
     interleaved: bool
 
 
-class Repeat(NamedTuple):
-    """Makes `channels` copies of a single channel."""
+class Channels(NamedTuple):
+    """Repeats a single channel, or keeps the first of three."""
 
     channels: int
+
+
+class Copy(NamedTuple):
+    """Makes the result a tensor of its own, even where nothing is computed."""
+
+    interleaved: bool
 
 
 class Step(NamedTuple):
@@ -98,4 +120,54 @@ class InPlace(NamedTuple):
     steps: tuple[Step, ...]
 
 
-Stage = Crop | Pad | Flip | Resize | Repeat | Step | InPlace
+class Reduce(NamedTuple):
+    """Gathers statistics for the steps that follow."""
+
+    reduction: int
+
+
+class Blur(NamedTuple):
+    sigmas: tuple[float, float]  # y, then x
+    radii: tuple[int, int]
+
+
+class Sharpen(NamedTuple):
+    amount: float
+
+
+class Warp(NamedTuple):
+    height: int
+    width: int
+    projection: int
+    filter: int
+    matrix: tuple[float, ...]
+    displacement: torch.Tensor | None
+    fill: tuple[float, ...]
+
+
+class AddNoise(NamedTuple):
+    noise: torch.Tensor
+    parameters: tuple[float, float, float]
+
+
+class Compress(NamedTuple):
+    quality: int
+
+
+class SelectChannels(NamedTuple):
+    order: tuple[int, ...]
+
+
+class Paste(NamedTuple):
+    box: Crop
+    values: torch.Tensor
+    in_place: bool
+
+
+class Transpose(NamedTuple):
+    """Swaps rows and columns, as a view."""
+
+
+# A launch has at most one of these.
+Core = Resize | Reduce | Blur | Sharpen | Warp | AddNoise | Compress | SelectChannels | Paste | Transpose
+Stage = Core | Crop | Pad | Flip | Channels | Copy | Step | InPlace

@@ -15,16 +15,25 @@ class EmulatedBackend {
 
   at::Device device() const { return at::kCPU; }
   at::Tensor upload(const at::Tensor& host) const { return host.clone(); }
-  void run(const Job& job) const { emulate(job, cuda::gather); }
-  void run(const ResampleJob& job) const { emulate(job, cuda::resample); }
 
- private:
   template <class FamilyJob>
-  static void emulate(const FamilyJob& job, cudaError_t (*family)(const FamilyJob&, cudaStream_t)) {
+  void run(const FamilyJob& job) const {
+    const at::Tensor scratch = at::empty({cuda::scratch_bytes(job)}, at::kByte);
+    auto* const spare = scratch.mutable_data_ptr<uint8_t>();
     const View source = job.source[0], target = job.target[0];
-    emulator::run(
-        {{{source.begin, source.end}}, {{target.begin, target.end}}, source.begin == target.begin},
-        [&] { TORCH_CHECK(family(job, nullptr) == cudaSuccess); });
+    emulator::Memory memory{
+        {{source.begin, source.end}}, {target.begin, target.end}, {spare, spare + scratch.numel()}};
+    const int64_t written = int64_t(job.count) * job.target_channels * job.height * job.width *
+                            size_of(job.target.dtype);
+    memory.in_place = source.begin == target.begin || written != target.end - target.begin;
+    if constexpr (std::is_same_v<FamilyJob, NoiseJob>)
+      memory.readable.push_back({job.noise[0].begin, job.noise[0].end});
+    if constexpr (std::is_same_v<FamilyJob, WarpJob>) {
+      const auto* pairs = reinterpret_cast<const uint8_t*>(job.displacement);
+      if (pairs)
+        memory.readable.push_back({pairs, pairs + 2 * sizeof(float) * job.height * job.width});
+    }
+    emulator::run(memory, [&] { TORCH_CHECK(cuda::run(job, {nullptr, spare}) == cudaSuccess); });
   }
 };
 
@@ -38,7 +47,7 @@ at::Tensor reverse_words(const at::Tensor& words, const std::string& fault) {
   const at::Tensor result = at::empty(words.sizes(), words.options());
   const auto* in = static_cast<const uint8_t*>(words.const_data_ptr());
   auto* out = static_cast<uint8_t*>(result.mutable_data_ptr());
-  emulator::run({{{in, in + words.nbytes()}}, {{out, out + words.nbytes()}}},
+  emulator::run({{{in, in + words.nbytes()}}, {out, out + words.nbytes()}},
                 [&] { cuda::reverse_words(fault, in, out); });
   return result;
 }

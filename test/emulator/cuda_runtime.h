@@ -72,6 +72,9 @@ void __stwb(T* to, T value) {
   *to = value;
 }
 
+// Fibers never interrupt each other.
+inline uint32_t atomicAdd(uint32_t* address, uint32_t value) { return (*address += value) - value; }
+
 inline void __syncthreads() { emulator::barrier(); }
 
 template <class T>

@@ -123,16 +123,8 @@ int64_t take_distinct(std::vector<uintptr_t>& touched) {
   return distinct;
 }
 
-bool contains(const std::vector<Region>& regions, const uint8_t* first, size_t bytes) {
-  return std::any_of(regions.begin(), regions.end(), [&](const Region& region) {
-    return first >= region.begin && first + bytes <= region.end;
-  });
-}
-
-std::vector<uint8_t> snapshot() {
-  std::vector<uint8_t> bytes;
-  for (const Region& region : memory->writable) bytes.insert(bytes.end(), region.begin, region.end);
-  return bytes;
+void fill_with_poison(Region region) {
+  std::fill_n(const_cast<uint8_t*>(region.begin), region.end - region.begin, poison());
 }
 
 }  // namespace
@@ -140,18 +132,16 @@ std::vector<uint8_t> snapshot() {
 void run(const Memory& allowed, const std::function<void()>& launches) {
   memory = &allowed;
   fault.clear();
-  const std::vector<uint8_t> before = snapshot();
+  const Region output = allowed.output;
+  const std::vector<uint8_t> before(output.begin, output.end);
   std::vector<uint8_t> results[2];
   for (const bool order : {false, true}) {
     reversed = order;
-    const uint8_t* saved = before.data();
-    for (const Region& region : allowed.writable) {
-      for (const uint8_t* byte = region.begin; byte < region.end; ++byte, ++saved) {
-        *const_cast<uint8_t*>(byte) = allowed.in_place ? *saved : poison();
-      }
-    }
+    std::copy(before.begin(), before.end(), const_cast<uint8_t*>(output.begin));
+    if (!allowed.in_place) fill_with_poison(output);
+    fill_with_poison(allowed.scratch);
     launches();
-    results[order] = snapshot();
+    results[order].assign(output.begin, output.end);
   }
   require(results[0] == results[1], "the result depends on thread order or on unwritten memory");
 }
@@ -187,9 +177,11 @@ uint32_t shuffle(uint32_t value, int source_lane) {
 void check_global_access(const void* address, size_t bytes, bool writes) {
   const auto* first = static_cast<const uint8_t*>(address);
   require_in_thread(uintptr_t(first) % bytes == 0, "a misaligned global access");
-  require_in_thread(contains(memory->writable, first, bytes) ||
-                        (!writes && contains(memory->readable, first, bytes)),
-                    writes ? "a write outside the output" : "a read outside the input");
+  const auto holds = [&](const Region& region) { return region.holds(first, bytes); };
+  require_in_thread(
+      holds(memory->output) || holds(memory->scratch) ||
+          (!writes && std::any_of(memory->readable.begin(), memory->readable.end(), holds)),
+      writes ? "a write outside the output" : "a read outside the input");
   if (reversed) return;
   sectors[writes].push_back(uintptr_t(first) / kSector);
   counts.bytes_accessed += bytes;

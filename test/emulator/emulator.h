@@ -10,12 +10,17 @@ namespace emulator {
 
 struct Region {
   const uint8_t *begin, *end;
+
+  bool holds(const uint8_t* first, size_t bytes) const {
+    return first >= begin && first + bytes <= end;
+  }
 };
 
 // The global memory that kernels may touch. What they write, they may also read.
 struct Memory {
-  std::vector<Region> readable, writable;
-  bool in_place = false;  // otherwise every writable byte starts as poison, and must be written
+  std::vector<Region> readable;
+  Region output, scratch = {};
+  bool in_place = false;  // otherwise the output starts as poison, and must all be written
 };
 
 // A sector of 32 bytes counts once for each block that touches it, as a block's own cache would

@@ -7,7 +7,6 @@ import torchvision
 
 from .. import functional
 from .._library import HAS_CUDA
-from ..lowering import LOWERINGS
 from ..pipeline.compose import Compose
 from ..plan import plan_for
 from ..stages import DTYPES
@@ -44,10 +43,9 @@ def _check_operations(device: torch.device) -> bool:
         runs = [run for run in itertools.product(group, DTYPES, ("planar", "interleaved")) if run[1] in run[0].dtypes]
         failures = []
         for case, dtype, layout in runs:
-            image = LAYOUTS[layout](noise((2, 3, 75, 151), dtype).to(device))
-            LOWERINGS[name](plan_for(image).spec, **case.arguments)  # raises, should torchvision take the call
-            torch.manual_seed(0)
-            actual = getattr(functional, name)(image, **case.arguments)
+            image = LAYOUTS[layout](noise((2, case.channels, 75, 151), dtype).to(device))
+            plan_for(image)  # raises, should torchvision take the call
+            actual = case.run(functional, image)
             if problem := mismatch(
                 case, image, actual, expected(case, image, device.type == "cuda"), device.type == "cuda"
             ):

@@ -9,18 +9,30 @@ from torchvision.transforms import InterpolationMode
 from ..stages import DTYPES
 
 ALL = tuple(DTYPES)
+BYTES = (torch.uint8,)
 FLOATS = tuple(dtype for dtype in DTYPES if dtype.is_floating_point)
 
 
 class Case(NamedTuple):
-    """Each suits any RGB image of at least 12 x 12."""
+    """Each suits any image of at least 12 x 12. An argument that depends on the image is a function of it."""
 
     name: str
     arguments: dict[str, Any]
     dtypes: tuple[torch.dtype, ...] = ALL
+    channels: int = 3
+
+    def arguments_for(self, images: torch.Tensor) -> dict[str, Any]:
+        return {name: value(images) if callable(value) else value for name, value in self.arguments.items()}
+
+    def run(self, module: Any, images: torch.Tensor) -> torch.Tensor:
+        """Calls the function of this name in `module`, with torch's generators seeded."""
+        torch.manual_seed(0)
+        result = getattr(module, self.name)(images, **self.arguments_for(images))
+        return torch.stack(result) if isinstance(result, tuple) else result
 
     def __str__(self) -> str:
-        return f"{self.name}({', '.join(str(getattr(value, 'value', value)) for value in self.arguments.values())})"
+        shown = (value for value in self.arguments.values() if not callable(value) and not torch.is_tensor(value))
+        return f"{self.name}({', '.join(str(getattr(value, 'value', value)) for value in shown)})"
 
 
 def _case(name: str, dtypes: tuple[torch.dtype, ...] = ALL, /, **arguments: Any) -> Case:
@@ -40,6 +52,13 @@ FILTERS = [
         *[("lanczos", True)] * HAS_LANCZOS,
     ]
 ]
+
+_CORNERS, _MOVED_CORNERS = [[0, 0], [99, 0], [99, 49], [0, 49]], [[3, 2], [90, -4], [110, 45], [-6, 55]]
+
+
+def _displacement(images: torch.Tensor) -> torch.Tensor:
+    return (noise((1, *images.shape[-2:], 2), torch.float32) - 0.5) * 0.4
+
 
 CASES = [
     *(_case("resize", size=size, **options) for size in ([11, 7], [90, 163]) for options in FILTERS),
@@ -61,6 +80,46 @@ CASES = [
     ),
     _case("normalize", FLOATS, mean=[0.485, 0.456, 0.406], std=[0.229, 0.224, 0.225]),
     _case("normalize", FLOATS, mean=[0.3], std=[-1.7]),
+    *(_case("adjust_brightness", brightness_factor=factor) for factor in (0.37, 1.6)),
+    *(_case("adjust_contrast", contrast_factor=factor) for factor in (0.37, 1.6)),
+    *(_case("adjust_saturation", saturation_factor=factor) for factor in (0.37, 1.6)),
+    *(_case("adjust_sharpness", sharpness_factor=factor) for factor in (0.37, 2.6)),
+    *(_case("adjust_hue", hue_factor=factor) for factor in (0.13, -0.5, 0.0)),
+    *(_case("adjust_gamma", gamma=gamma, gain=gain) for gamma, gain in ((0.45, 1.0), (2.2, 1.3), (0.0, 1.0))),
+    _case("autocontrast"),
+    _case("equalize"),
+    _case("invert"),
+    *(_case("posterize", bits=bits) for bits in (3, 0, 7)),
+    _case("solarize", threshold=0.3),
+    _case("solarize", BYTES, threshold=128),
+    *(_case("rgb_to_grayscale", num_output_channels=channels) for channels in (1, 3)),
+    Case("grayscale_to_rgb", {}, channels=1),
+    _case("permute_channels", permutation=[2, -3, 2]),
+    _case("gaussian_blur", kernel_size=[9, 5]),
+    _case("gaussian_blur", kernel_size=[23, 23], sigma=[0.3, 2.0]),
+    _case("gaussian_blur", kernel_size=[1, 3], sigma=[5.0]),
+    _case("gaussian_noise", mean=0.02, sigma=0.3),
+    _case("gaussian_noise", sigma=0.5, clip=False),
+    *(_case("jpeg", BYTES, quality=quality) for quality in (75, 1, 100)),
+    _case("erase", i=2, j=-9, h=50, w=6, v=torch.tensor([0.25, 1.0, 200.5]).view(3, 1, 1)),
+    _case("erase", i=1, j=3, h=4, w=5, v=torch.arange(60).view(3, 4, 5)),
+    _case("ten_crop", size=[5, 7]),
+    *(
+        case
+        for mode in (InterpolationMode.BILINEAR, InterpolationMode.NEAREST)
+        for fill in (None, [0.5, 0.0, 1.0])
+        for case in (
+            _case(
+                "affine", angle=17.0, translate=[2, -1.5], scale=0.8, shear=[9.0, -4.0], interpolation=mode, fill=fill
+            ),
+            _case("rotate", angle=-31.0, interpolation=mode, expand=True, center=[4, 5], fill=fill),
+            _case("perspective", startpoints=_CORNERS, endpoints=_MOVED_CORNERS, interpolation=mode, fill=fill),
+            _case("elastic", displacement=_displacement, interpolation=mode, fill=fill),
+        )
+    ),
+    _case("affine", angle=0.0, translate=[0.5, 0.5], scale=1.0, shear=[0.0, 0.0]),
+    _case("elastic", displacement=_displacement, interpolation=InterpolationMode.BICUBIC, fill=1),
+    *(_case("rotate", angle=angle, expand=True) for angle in (0, 90, 180, -90)),
 ]
 
 

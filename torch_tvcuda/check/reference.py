@@ -1,5 +1,7 @@
 """What torchvision gives for a case, and how far from that our result may be."""
 
+from typing import NamedTuple
+
 import torch
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as stock
@@ -7,41 +9,75 @@ from torchvision.transforms.v2 import functional as stock
 from .cases import Case
 
 _RESIZES = ("resize", "resized_crop")
-_HALF_TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 2.4e-2}
+_WARPS = ("affine", "rotate", "perspective", "elastic")
+_NEAREST = (InterpolationMode.NEAREST, InterpolationMode.NEAREST_EXACT)
+_HALVES = {torch.float16: 2e-3, torch.bfloat16: 2.4e-2}
+
+
+class Promise(NamedTuple):
+    """The most that a result may differ from torchvision's."""
+
+    levels: int = 0  # for uint8
+    float32: float = 0
+    per_pixel: float = 0  # more for float32, for each pixel of the longer side
+    halves: bool = False  # whether half precision may differ, since we round once where torchvision rounds often
+
+
+_BLEND = Promise(halves=True)
+PROMISES = {
+    **dict.fromkeys(_RESIZES, Promise(1, 2e-6, 2e-7, True)),
+    **dict.fromkeys(_WARPS, Promise(1, 0, 5e-7, True)),
+    **dict.fromkeys(("adjust_brightness", "adjust_saturation", "adjust_sharpness"), _BLEND),
+    **dict.fromkeys(("autocontrast", "gaussian_noise", "rgb_to_grayscale"), _BLEND),
+    "adjust_contrast": Promise(1, 5e-7, 0, True),
+    "adjust_gamma": Promise(1, 2e-7, 0, True),
+    "gaussian_blur": Promise(1, 5e-6, 0, True),
+}
 
 
 def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
     """torchvision's result, with enable() off. A CPU tensor can stand in for a GPU's with `as_on_gpu`."""
-    function, mode = getattr(stock, case.name), case.arguments.get("interpolation")
-    if case.name == "to_dtype" and case.arguments == {"dtype": torch.uint8, "scale": True}:
-        images = images.float()  # in half precision torchvision wraps 1.0 to 0
-    if mode == InterpolationMode.LANCZOS:
-        images = images.cpu()  # torchvision has it nowhere else
-    if case.name not in _RESIZES or not as_on_gpu or images.is_cuda:
-        return function(images, **case.arguments)
-    if mode == InterpolationMode.NEAREST_EXACT:
+    name, mode, dtype = case.name, case.arguments.get("interpolation"), images.dtype
+    # torchvision has the first two nowhere else. A GPU's matrix product moves a warp's ties, and its
+    # convolution may run in TF32.
+    if mode == InterpolationMode.LANCZOS or name in ("jpeg", "gaussian_blur", "adjust_sharpness", *_WARPS):
+        images = images.cpu()
+    if name == "autocontrast" and dtype == torch.uint8:  # torchvision falls a level short
+        low, high = images.amin((-2, -1), True).long(), images.amax((-2, -1), True).long()
+        return torch.where(low == high, images, (images - low) * 255 // (high - low).clamp(min=1)).to(dtype)
+    if name in _RESIZES and as_on_gpu and mode == InterpolationMode.NEAREST_EXACT and not images.is_cuda:
         return _nearest_exact_as_on_gpu(case, images)
-    result = function(images.float(), **case.arguments)
-    return (result.clamp(0, 255).round() if images.dtype == torch.uint8 else result).to(images.dtype)
+
+    # Where torchvision wraps an integer or builds a grid in half precision, float32 gives the right value.
+    if name == "to_dtype" and case.arguments == {"dtype": torch.uint8, "scale": True}:
+        return case.run(stock, images.float())
+    widens = dtype in _HALVES and name in ("equalize", *_WARPS)
+    widens |= name == "elastic" and mode == InterpolationMode.BICUBIC
+    if widens or (name in _RESIZES and as_on_gpu and not images.is_cuda):
+        result = case.run(stock, images.float())
+        return (result.clamp(0, 255).round() if dtype == torch.uint8 else result).to(dtype)
+    return case.run(stock, images)
 
 
 def _nearest_exact_as_on_gpu(case: Case, images: torch.Tensor) -> torch.Tensor:
     # The CPU takes the GPU's formula for interleaved images of four channels.
     planes = images.flatten(0, -3)[..., None].repeat(1, 1, 1, 4).movedim(-1, 1)
-    result = getattr(stock, case.name)(planes, **case.arguments)[:, 0]
-    return result.unflatten(0, images.shape[:-2])
+    return case.run(stock, planes)[:, 0].unflatten(0, images.shape[:-2])
 
 
 def tolerance(case: Case, images: torch.Tensor, as_on_gpu: bool) -> float:
     """The largest difference that we promise, in levels or in units of a float's range."""
-    mode = case.arguments.get("interpolation")
-    if case.name not in _RESIZES or mode in (InterpolationMode.NEAREST, InterpolationMode.NEAREST_EXACT):
+    name, promise = case.name, PROMISES.get(case.name, Promise())
+    default_mode = InterpolationMode.NEAREST if name in ("affine", "rotate") else None
+    if case.arguments.get("interpolation", default_mode) in _NEAREST:
         return 0
-    if images.dtype == torch.uint8:
-        # In float32 the order of a sum decides a tie; torch's fixed point has none.
-        fixed_point = not as_on_gpu and torch.backends.cpu.get_cpu_capability() != "DEFAULT"
-        return 0 if fixed_point else 1
-    return _HALF_TOLERANCES.get(images.dtype, 2e-6 + 2e-7 * max(images.shape[-2:]))
+    if images.dtype in _HALVES:
+        return _HALVES[images.dtype] * promise.halves
+    if images.dtype == torch.float32:
+        return promise.float32 + promise.per_pixel * max(images.shape[-2:])
+    # In float32 the order of a sum decides a tie; torch's fixed point has none.
+    fixed_point = name in _RESIZES and not as_on_gpu and torch.backends.cpu.get_cpu_capability() != "DEFAULT"
+    return 0 if fixed_point else promise.levels
 
 
 def difference(actual: torch.Tensor, wanted: torch.Tensor) -> float:

@@ -25,6 +25,33 @@ constexpr const char* kNamedSchemas[] = {
     "vertical_flip(Tensor images) -> Tensor",
     "to_dtype(Tensor images, ScalarType dtype, bool scale=False) -> Tensor",
     "normalize(Tensor images, float[] mean, float[] std) -> Tensor",
+    "five_crop(Tensor images, SymInt[] size) -> Tensor[]",
+    "ten_crop(Tensor images, SymInt[] size, bool vertical_flip=False) -> Tensor[]",
+    "adjust_brightness(Tensor images, float brightness_factor) -> Tensor",
+    "adjust_contrast(Tensor images, float contrast_factor) -> Tensor",
+    "adjust_gamma(Tensor images, float gamma, float gain=1.0) -> Tensor",
+    "adjust_hue(Tensor images, float hue_factor) -> Tensor",
+    "adjust_saturation(Tensor images, float saturation_factor) -> Tensor",
+    "adjust_sharpness(Tensor images, float sharpness_factor) -> Tensor",
+    "autocontrast(Tensor images) -> Tensor",
+    "equalize(Tensor images) -> Tensor",
+    "grayscale_to_rgb(Tensor images) -> Tensor",
+    "rgb_to_grayscale(Tensor images, int num_output_channels=1) -> Tensor",
+    "invert(Tensor images) -> Tensor",
+    "permute_channels(Tensor images, int[] permutation) -> Tensor",
+    "posterize(Tensor images, int bits) -> Tensor",
+    "solarize(Tensor images, float threshold) -> Tensor",
+    "affine(Tensor images, float angle, float[] translate, float scale, float[] shear, "
+    "str interpolation='nearest', float[]? fill=None, float[]? center=None) -> Tensor",
+    "rotate(Tensor images, float angle, str interpolation='nearest', bool expand=False, "
+    "float[]? center=None, float[]? fill=None) -> Tensor",
+    "perspective(Tensor images, float[] coefficients, str interpolation='bilinear', float[]? "
+    "fill=None) -> Tensor",
+    "elastic(Tensor images, Tensor displacement, str interpolation='bilinear', float[]? fill=None) "
+    "-> Tensor",
+    "erase(Tensor images, SymInt i, SymInt j, SymInt h, SymInt w, Tensor v) -> Tensor",
+    "gaussian_blur(Tensor images, int[] kernel_size, float[]? sigma=None) -> Tensor",
+    "jpeg(Tensor images, int quality) -> Tensor",
 };
 
 // Without this, torch would return a result whose gradient is silently missing.
@@ -48,6 +75,10 @@ TORCH_LIBRARY(tvcuda, library) {
   library.set_python_module("torch_tvcuda.meta");
   define_families(library);
   for (const char* schema : kNamedSchemas) library.def(schema);
+  library.def(
+      "gaussian_noise(Tensor images, float mean=0.0, float sigma=0.1, bool clip=True, int? "
+      "seed=None) -> Tensor",
+      {at::Tag::nondeterministic_seeded});
 }
 
 TORCH_LIBRARY_IMPL(tvcuda, Autograd, library) {

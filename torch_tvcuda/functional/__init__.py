@@ -1,19 +1,61 @@
 """torchvision's v2 functionals on our kernels, whether or not enable() is in force.
 
 Images have shape (..., C, H, W) and any strides. What the kernels do not cover runs on torchvision.
+With `stream`, the work runs there: after what the current stream holds, and before what it is given next.
 """
 
-from .geometry import center_crop, crop, horizontal_flip, pad, resize, resized_crop, vertical_flip
+from .colour import (
+    adjust_brightness,
+    adjust_contrast,
+    adjust_gamma,
+    adjust_hue,
+    adjust_saturation,
+    autocontrast,
+    equalize,
+    grayscale_to_rgb,
+    invert,
+    permute_channels,
+    posterize,
+    rgb_to_grayscale,
+    solarize,
+)
+from .effects import adjust_sharpness, erase, gaussian_blur, gaussian_noise, jpeg
+from .geometry import center_crop, crop, five_crop, horizontal_flip, pad, resize, resized_crop, ten_crop, vertical_flip
 from .values import normalize, to_dtype
+from .warps import affine, elastic, perspective, rotate
 
 __all__ = [
+    "adjust_brightness",
+    "adjust_contrast",
+    "adjust_gamma",
+    "adjust_hue",
+    "adjust_saturation",
+    "adjust_sharpness",
+    "affine",
+    "autocontrast",
     "center_crop",
     "crop",
+    "elastic",
+    "equalize",
+    "erase",
+    "five_crop",
+    "gaussian_blur",
+    "gaussian_noise",
+    "grayscale_to_rgb",
     "horizontal_flip",
+    "invert",
+    "jpeg",
     "normalize",
     "pad",
+    "permute_channels",
+    "perspective",
+    "posterize",
     "resize",
     "resized_crop",
+    "rgb_to_grayscale",
+    "rotate",
+    "solarize",
+    "ten_crop",
     "to_dtype",
     "vertical_flip",
 ]

@@ -2,14 +2,15 @@
 
 import operator
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any, TypeAlias
 
 import torch
 from torchvision.transforms import InterpolationMode
 
-from ..stages import MAX_SIDE, Unsupported
+from ..stages import MAX_SIDE, PLAIN_TYPES, ImageSpec, Unsupported
 
-Interpolation: TypeAlias = InterpolationMode | str | int
+Interpolation: TypeAlias = InterpolationMode | Enum | str | int
 Fill = float | Sequence[float] | None
 
 _PILLOW_MODES = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
@@ -33,6 +34,35 @@ def integers(values: Any, name: str, lengths: tuple[int, ...]) -> list[int]:
     if len(values) not in lengths:
         raise ValueError(f"{name} must have {' or '.join(map(str, lengths))} values, got {len(values)}")
     return [integer(value, name) for value in values]
+
+
+def number(value: Any, name: str) -> float:
+    if isinstance(value, (float, int)):
+        return float(value)
+    if isinstance(value, (list, tuple, str)):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    values = numbers(value, name)
+    if len(values) != 1:
+        raise Unsupported(f"{name} holds several numbers")
+    return values[0]
+
+
+def non_negative(value: Any, name: str) -> float:
+    value = number(value, name)
+    if value < 0:
+        raise ValueError(f"{name} must not be negative, got {value}")
+    return value
+
+
+def check_grey_or_rgb(image: ImageSpec, error: type[Exception] = TypeError) -> None:
+    if image.channels not in (1, 3):
+        raise error(f"the image must have 1 or 3 channels, got {image.channels}")
+
+
+def plain_tensor(value: torch.Tensor, name: str) -> torch.Tensor:
+    if type(value) not in PLAIN_TYPES or (value.requires_grad and torch.is_grad_enabled()):
+        raise Unsupported(f"{name} needs a gradient, or is a subclass")
+    return value
 
 
 def numbers(values: Any, name: str) -> tuple[float, ...]:
@@ -59,6 +89,8 @@ def numbers(values: Any, name: str) -> tuple[float, ...]:
 def interpolation_name(interpolation: Interpolation) -> str:
     if isinstance(interpolation, InterpolationMode):
         return interpolation.value
+    if isinstance(interpolation, Enum):  # Pillow's or another library's
+        interpolation = interpolation.name.lower().replace("_", "-")
     name = _PILLOW_MODES.get(interpolation) if isinstance(interpolation, int) else interpolation
     if name is None or name not in _MODES:
         error = KeyError if isinstance(interpolation, int) else ValueError

@@ -163,7 +163,7 @@ def _resize(
     kind = _FILTERS[mode][1 if antialias else 0]
     interleaved = image.interleaved and (whole_rows or not image.single)
     # torch's CPU has two kernels for nearest-exact, and picks one by these sizes.
-    if kind == Filter.NEAREST_EXACT and image.on_cpu and _TORCH_HAS_SIMD:
+    if kind == Filter.NEAREST_EXACT and image.source.is_cpu and _TORCH_HAS_SIMD:
         packed = image.interleaved and whole_rows and image.channels > 3
         kind = kind if packed or height + width <= 128 else Filter.NEAREST_EXACT_ROUNDED
     return [Resize(height, width, kind, _TORCH_HAS_SIMD or mode != "bilinear", interleaved)]
@@ -195,3 +195,15 @@ def _longer(height: int, width: int) -> Any:
 
 def _scaled(height: int, width: int, numerator: int, denominator: int) -> tuple[int, int]:
     return height * numerator // denominator, width * numerator // denominator
+
+
+def five_boxes(height: int, width: int, size: Size) -> list[Crop]:
+    """The corners, row by row, and then the centre."""
+    sides = integers(int(size) if isinstance(size, float) else size, "size", (1, 2))
+    rows, columns = sides[0], sides[-1]
+    if rows > height or columns > width:
+        raise ValueError(f"size must fit the {height} x {width} image, got {size}")
+    corners = [(top, left) for top in (0, height - rows) for left in (0, width - columns)]
+    return [
+        Crop(top, left, rows, columns) for top, left in [*corners, (_centred(height - rows), _centred(width - columns))]
+    ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from ..stages import DTYPES, MAX_CHANNELS, ImageSpec, InPlace, Operation, Repeat, Stage, Step, Unsupported
+from ..stages import DTYPES, MAX_CHANNELS, Channels, ImageSpec, InPlace, Operation, Stage, Step, Unsupported
 from .arguments import numbers
 
 Statistic = float | Sequence[float] | torch.Tensor
@@ -17,11 +17,16 @@ def to_dtype(image: ImageSpec, dtype: torch.dtype = torch.float32, scale: bool =
         return []
     if dtype not in DTYPES:
         raise Unsupported(f"dtype must be uint8, float16, bfloat16 or float32, got {dtype}")
-    factor = 1.0
-    if scale and not image.is_mask and torch.uint8 in (dtype, image.dtype):
-        # Just under 256, so that each level takes an equal share of [0, 1] and 1 gives 255.
-        factor = 255.999 if dtype == torch.uint8 else 1 / 255
-    return [Step(Operation.MULTIPLY, dtype, (factor,))]
+    return scaling(image.dtype, dtype) if scale and not image.is_mask else [Step(Operation.ROUND, dtype, (0.0,))]
+
+
+def scaling(source: torch.dtype, target: torch.dtype) -> list[Stage]:
+    if source == target:
+        return []
+    if torch.uint8 not in (source, target):
+        return [Step(Operation.ROUND, target, (0.0,))]
+    # Just under 256, so that each level takes an equal share of [0, 1] and 1 gives 255.
+    return [Step(Operation.MULTIPLY, target, (255.999 if target == torch.uint8 else 1 / 255,))]
 
 
 def normalize(image: ImageSpec, mean: Statistic, std: Statistic, inplace: bool = False) -> list[Stage]:
@@ -43,4 +48,4 @@ def normalize(image: ImageSpec, mean: Statistic, std: Statistic, inplace: bool =
     steps = Step(Operation.SUBTRACT, dtype, means), Step(Operation.DIVIDE, dtype, stds)
     if inplace:
         return [InPlace(steps)]
-    return [*steps] if channels == image.channels else [Repeat(channels), *steps]
+    return [*steps] if channels == image.channels else [Channels(channels), *steps]

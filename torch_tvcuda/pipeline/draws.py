@@ -5,10 +5,13 @@ They take the same numbers from torch's generator as torchvision's own, and give
 
 import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torchvision.transforms import v2
+
+from ..functional import gaussian_blur
 
 
 class Dice:
@@ -55,4 +58,24 @@ def _resized_crop(transform: v2.RandomResizedCrop, dice: Dice, height: int, widt
     return {"top": (height - rows) // 2, "left": (width - columns) // 2, "height": rows, "width": columns}
 
 
-QUICK_DRAWS: dict[type, Callable[[Any, Dice, int, int], dict[str, Any]]] = {v2.RandomResizedCrop: _resized_crop}
+def _colour_jitter(transform: v2.ColorJitter, dice: Dice, height: int, width: int) -> dict[str, Any]:
+    params: dict[str, Any] = {"fn_idx": torch.randperm(4).tolist()}
+    for name in ("brightness", "contrast", "saturation", "hue"):
+        limits = getattr(transform, name)
+        params[f"{name}_factor"] = None if limits is None else dice.uniform(*limits)
+    return params
+
+
+def _elastic(transform: v2.ElasticTransform, dice: Dice, height: int, width: int) -> dict[str, Any]:
+    # torchvision's own draw, on our blur.
+    stand_in = SimpleNamespace(
+        sigma=transform.sigma, alpha=transform.alpha, _call_kernel=lambda _, *arguments: gaussian_blur(*arguments)
+    )
+    return v2.ElasticTransform.make_params(stand_in, [torch.empty(1, height, width, device="meta")])
+
+
+QUICK_DRAWS: dict[type, Callable[[Any, Dice, int, int], dict[str, Any]]] = {
+    v2.RandomResizedCrop: _resized_crop,
+    v2.ColorJitter: _colour_jitter,
+    v2.ElasticTransform: _elastic,
+}

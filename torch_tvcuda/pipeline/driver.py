@@ -9,8 +9,9 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
-from ..plan import IMAGE_TYPES
+from ..stages import IMAGE_TYPES
 from .draws import QUICK_DRAWS
+from .policies import record_policy
 from .recorders import RECORDERS, Recorder
 from .sample import Sample
 
@@ -33,6 +34,21 @@ class _Sequence(_Rule):
     def record(self, transform: Any, sample: Sample) -> None:
         if not self.may_skip or sample.dice.chance(transform.p):
             _walk(transform.transforms, sample)
+
+
+class _Choice(_Rule):
+    def record(self, transform: Any, sample: Sample) -> None:
+        _walk([transform.transforms[int(torch.multinomial(torch.tensor(transform.p), 1))]], sample)
+
+
+class _Shuffle(_Rule):
+    def record(self, transform: Any, sample: Sample) -> None:
+        _walk([transform.transforms[index] for index in torch.randperm(len(transform.transforms)).tolist()], sample)
+
+
+class _Policy(_Rule):
+    def record(self, transform: Any, sample: Sample) -> None:
+        record_policy(transform, sample)
 
 
 class _PerImage(_Rule):
@@ -79,6 +95,8 @@ def add_sequence(kind: type) -> None:
 
 add_sequence(v2.Compose)
 add_sequence(v2.RandomApply)
+_RULES[v2.RandomChoice], _RULES[v2.RandomOrder] = _Choice(v2.RandomChoice), _Shuffle(v2.RandomOrder)
+_RULES.update({kind: _Policy(kind) for kind in (v2.AutoAugment, v2.RandAugment, v2.TrivialAugmentWide, v2.AugMix)})
 
 
 def run(transforms: Iterable[Transform], sample: Sample) -> Any:
@@ -95,7 +113,7 @@ _run_outside_graph = torch.compiler.disable(run)
 def _is_random(transforms: Iterable[Any]) -> bool:
     for transform in transforms:
         rule = _RULES.get(type(transform))
-        if rule is not None and (rule.may_skip or rule.draws):
+        if rule is not None and (rule.may_skip or rule.draws or not isinstance(rule, (_Sequence, _PerImage))):
             return True
         if isinstance(rule, _Sequence) and _is_random(transform.transforms):
             return True

@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from ..launch import Launch
-from ..stages import Unsupported
+from ..stages import Operation, Paste, Resize, Unsupported
 from . import driver
 from .sample import Sample
 
@@ -62,7 +62,9 @@ def explain(pipeline: Callable[..., Any] | Sequence[Callable[..., Any]], example
 
     A random pipeline is explained for its next draw. torch's CPU generator is left as it was.
     """
-    sample = _Observed(tree_map_only(torch.Tensor, lambda tensor: copy.deepcopy(_detached(tensor)), example))
+    sample = _Observed(
+        tree_map_only(torch.Tensor, lambda tensor: copy.deepcopy(_detached(tensor)), example), Explanation()
+    )
     with torch.random.fork_rng(devices=[]):
         driver.run(pipeline if isinstance(pipeline, Sequence) else [pipeline], sample)
     return sample.explanation
@@ -73,9 +75,12 @@ def _detached(tensor: torch.Tensor) -> torch.Tensor:
 
 
 class _Observed(Sample):
-    def __init__(self, example: Any) -> None:
+    def __init__(self, example: Any, explanation: Explanation) -> None:
         super().__init__((example,), (Unsupported,))
-        self.explanation = Explanation()
+        self.explanation = explanation
+
+    def branch(self, image: torch.Tensor) -> Sample:
+        return _Observed(image, self.explanation)
 
     def run_plans(self) -> None:
         for plan in self.plans.values():
@@ -93,25 +98,27 @@ class _Observed(Sample):
 
 
 def _describe(launch: Launch, images: int, source_dtype: torch.dtype) -> KernelLaunch:
-    height, width = launch.source_y.length, launch.source_x.length
-    read = float(min(height, launch.box.height) * min(width, launch.box.width))
+    height, width, core = launch.source_y.length, launch.source_x.length, launch.core
+    if isinstance(core, Paste):
+        size = images * launch.channels * core.box.height * core.box.width * launch.dtype.itemsize
+        return KernelLaunch(launch.family, f"overwrite {core.box.height}x{core.box.width}", core.values.nbytes, size)
+    read = float(min(height, launch.box[2]) * min(width, launch.box[3]))
     written = launch.y.length * launch.x.length
     work = [f"{'pad to' if launch.pads else 'read'} {height}x{width} {_name(source_dtype)}"]
-    if launch.resize is not None:
-        work.append(f"resize to {launch.resize.height}x{launch.resize.width}")
-        read *= written / (launch.resize.height * launch.resize.width)
+    if isinstance(core, Resize):
+        work.append(f"resize to {core.height}x{core.width}")
+        read *= written / (core.height * core.width)
     if launch.flips:
         work.append("flip")
-    if launch.steps:
-        work.append(f"{len(launch.steps)} pixel step{'s' * (len(launch.steps) != 1)}")
+    work += [_STEP_NAMES[step.operation] for step in launch.steps]
     work.append(f"write {launch.y.length}x{launch.x.length} {_name(launch.dtype)}")
-    planes = images * launch.channels
+    bytes_read = round(read) * images * launch.source_channels * source_dtype.itemsize
     return KernelLaunch(
-        launch.family,
-        ", ".join(work),
-        round(read) * planes * source_dtype.itemsize,
-        written * planes * launch.dtype.itemsize,
+        launch.family, ", ".join(work), bytes_read, written * images * launch.channels * launch.dtype.itemsize
     )
+
+
+_STEP_NAMES = {code: name.lower().replace("_", " ") for name, code in vars(Operation).items() if name.isupper()}
 
 
 def _name(dtype: torch.dtype) -> str:

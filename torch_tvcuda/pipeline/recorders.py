@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torchvision.transforms import v2
 from torchvision.tv_tensors import Mask
 
@@ -19,6 +18,62 @@ def _records(kind: type) -> Callable[[Recorder], Recorder]:
     return lambda recorder: RECORDERS.setdefault(kind, recorder)
 
 
+class _Recording:
+    """Stands in for a transform in its own `transform` method, and records the kernels that it calls."""
+
+    def __init__(self, transform: Any, sample: Sample, index: int) -> None:
+        self._transform, self._sample, self._index = transform, sample, index
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transform, name)
+
+    def _call_kernel(self, functional: Any, inpt: Any, *arguments: Any, **keywords: Any) -> Any:
+        if not self._sample.has_kernel(self._index, functional.__name__):
+            return self._transform._call_kernel(functional, inpt, *arguments, **keywords)  # which may warn
+        self._sample.apply(self._index, functional.__name__, *arguments, **keywords)
+        return inpt
+
+
+def _record_kernels(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    type(transform).transform(_Recording(transform, sample, index), sample.leaves[index], params)
+
+
+# These touch an image only through `_call_kernel`.
+for _kind in (
+    v2.ColorJitter,
+    v2.ConvertImageDtype,
+    v2.ElasticTransform,
+    v2.GaussianBlur,
+    v2.GaussianNoise,
+    v2.Grayscale,
+    v2.JPEG,
+    v2.Pad,
+    v2.RandomAdjustSharpness,
+    v2.RandomAffine,
+    v2.RandomAutocontrast,
+    v2.RandomChannelPermutation,
+    v2.RandomCrop,
+    v2.RandomEqualize,
+    v2.RandomErasing,
+    v2.RandomGrayscale,
+    v2.RandomInvert,
+    v2.RandomIoUCrop,
+    v2.RandomPerspective,
+    v2.RandomPhotometricDistort,
+    v2.RandomPosterize,
+    v2.RandomResize,
+    v2.RandomRotation,
+    v2.RandomShortestSize,
+    v2.RandomSolarize,
+    v2.RandomVerticalFlip,
+    v2.RandomZoomOut,
+    v2.RGB,
+    v2.ScaleJitter,
+):
+    RECORDERS[_kind] = _record_kernels
+
+
+# So do the next six, but nearly every pipeline has them, and the stand-in costs 2 us each.
 @_records(v2.Resize)
 def _resize(transform: Any, sample: Sample, index: int, params: Params) -> None:
     sample.apply(index, "resize", transform.size, transform.interpolation, transform.max_size, transform.antialias)
@@ -34,42 +89,15 @@ def _horizontal_flip(transform: Any, sample: Sample, index: int, params: Params)
     sample.apply(index, "horizontal_flip")
 
 
-@_records(v2.RandomVerticalFlip)
-def _vertical_flip(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    sample.apply(index, "vertical_flip")
-
-
 @_records(v2.Normalize)
 def _normalize(transform: Any, sample: Sample, index: int, params: Params) -> None:
     sample.apply(index, "normalize", transform.mean, transform.std, transform.inplace)
-
-
-def _fill(transform: Any, leaf: torch.Tensor) -> Any:
-    return v2._utils._get_fill(transform._fill, type(leaf))
 
 
 @_records(v2.RandomResizedCrop)
 def _random_resized_crop(transform: Any, sample: Sample, index: int, params: Params) -> None:
     box = params["top"], params["left"], params["height"], params["width"]
     sample.apply(index, "resized_crop", *box, transform.size, transform.interpolation, transform.antialias)
-
-
-@_records(v2.Pad)
-def _pad(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    sample.apply(index, "pad", transform.padding, _fill(transform, sample.leaves[index]), transform.padding_mode)
-
-
-@_records(v2.RandomCrop)
-def _random_crop(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    if params["needs_pad"]:
-        sample.apply(index, "pad", params["padding"], _fill(transform, sample.leaves[index]), transform.padding_mode)
-    if params["needs_crop"]:
-        sample.apply(index, "crop", params["top"], params["left"], params["height"], params["width"])
-
-
-@_records(v2.ConvertImageDtype)
-def _convert_image_dtype(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    sample.apply(index, "to_dtype", transform.dtype, True)
 
 
 @_records(v2.ToDtype)

@@ -9,8 +9,10 @@ from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 from torchvision.transforms.v2 import functional as torchvision_functional
 from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 
+from ..corrections import corrected
 from ..lowering import LOWERINGS
-from ..plan import IMAGE_TYPES, PLAIN_TYPES, Plan, finish, plan_for
+from ..plan import Plan, finish, plan_for
+from ..stages import IMAGE_TYPES, PLAIN_TYPES
 from .draws import Dice
 
 
@@ -68,17 +70,22 @@ class Sample:
         empty = torch.empty(shape, device="meta")
         return empty if type(leaf) in PLAIN_TYPES else empty.as_subclass(type(leaf))
 
-    def apply(self, index: int, name: str, *arguments: Any) -> None:
+    def has_kernel(self, index: int, name: str) -> bool:
+        """Otherwise torchvision passes the leaf through, as it does a mask through a colour transform."""
+        kind = type(self.leaves[index])
+        return kind in PLAIN_TYPES or kind in _KERNELS[name]
+
+    def apply(self, index: int, name: str, *arguments: Any, **keywords: Any) -> None:
         """Does to one image, video or mask what torchvision's functional `name` would."""
-        if not self.is_lone_image:
-            kind = type(self.leaves[index])
-            if kind not in _KERNELS[name] and kind not in PLAIN_TYPES:
-                return
+        if not self.is_lone_image and not self.has_kernel(index, name):
+            return
+        if name == "gaussian_noise":  # the draw depends on the strides that the image has by now
+            self.run_plans()
         try:
             plan = self.plans.get(index)
             if plan is None:
                 plan = plan_for(self.leaves[index])
-            plan.add(LOWERINGS[name](plan.spec, *arguments))
+            plan.add(LOWERINGS[name](plan.spec, *arguments, **keywords))
         except self.handed_back as error:
             reason = error.args[0]
         else:
@@ -87,7 +94,12 @@ class Sample:
                 self._run_last(index)
             return
         self.fall_back(name, reason)
-        self.leaves[index] = getattr(torchvision_functional, name)(self.leaves[index], *arguments)
+        self.leaves[index] = corrected(
+            name, getattr(torchvision_functional, name), self.leaves[index], *arguments, **keywords
+        )
+
+    def branch(self, image: Tensor) -> "Sample":
+        return Sample((image,), self.handed_back)
 
     def _run_last(self, index: int) -> None:
         # Another plan may read the memory that this one overwrites.

@@ -13,10 +13,12 @@ import torch
 import torchvision
 from torchvision.transforms import v2
 
+from ..corrections import corrected
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
 from ..pipeline import driver
 from ..pipeline.sample import Sample
-from ..plan import PLAIN_TYPES, WRAPPED_TYPES, finish, plan_for
+from ..plan import finish, plan_for
+from ..stages import PLAIN_TYPES, WRAPPED_TYPES
 
 
 class Patch(NamedTuple):
@@ -67,6 +69,7 @@ def _routed(stock: Callable[..., Any], lowering: Lowering, kinds: tuple[type, ..
                 pass  # torchvision either covers the call or raises its own error
             else:
                 return finish(plan, args[0])
+            return corrected(lowering.__name__, stock, *args, **kwargs)
         return stock(*args, **kwargs)
 
     kernel.__prepare_scriptable__ = lambda: stock  # type: ignore[attr-defined]

@@ -29,8 +29,11 @@ class CpuBackend {
 
   at::Device device() const { return at::kCPU; }
   at::Tensor upload(const at::Tensor& host) const { return host; }
-  void run(const Job& job) const { spread(job, kernels().gather); }
-  void run(const ResampleJob& job) const { spread(job, kernels().resample); }
+
+  template <class FamilyJob>
+  void run(const FamilyJob& job) const {
+    spread(job, std::get<cpu::Kernel<FamilyJob>>(kernels()));
+  }
 
  private:
   static const cpu::Kernels& kernels() {
@@ -43,7 +46,7 @@ class CpuBackend {
   static inline const int watches_forks_ = pthread_atfork(nullptr, nullptr, [] { forked_ = true; });
 
   template <class FamilyJob>
-  static void spread(const FamilyJob& job, void (*kernel)(const FamilyJob&, int, int, int)) {
+  static void spread(const FamilyJob& job, cpu::Kernel<FamilyJob> kernel) {
     // Below this many bytes, waking a thread and building its tables costs more than it saves.
     constexpr int64_t kBytesPerThread = 512 * 1024;
     const View source = job.source[0];

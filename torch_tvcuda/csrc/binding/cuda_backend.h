@@ -1,6 +1,7 @@
 // All of the CUDA path that only a GPU can run: device guard, stream, upload and error check.
 #pragma once
 
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
@@ -22,16 +23,20 @@ class CudaBackend {
     return pinned.copy_(host).to(device(), host.scalar_type(), /*non_blocking=*/true);
   }
 
-  void run(const Job& job) const { C10_CUDA_CHECK(cuda::gather(job, stream())); }
-  void run(const ResampleJob& job) const { C10_CUDA_CHECK(cuda::resample(job, stream())); }
+  // The allocator hands the scratch on only to later work on the same stream.
+  template <class FamilyJob>
+  void run(const FamilyJob& job) const {
+    const c10::DataPtr scratch =
+        c10::cuda::CUDACachingAllocator::get()->allocate(cuda::scratch_bytes(job));
+    C10_CUDA_CHECK(
+        cuda::run(job, {c10::cuda::getCurrentCUDAStream(), static_cast<uint8_t*>(scratch.get())}));
+  }
 
  private:
   static at::Device on_cuda(at::Device device) {
     TORCH_CHECK_VALUE(device.is_cuda(), "parameter rows are on a GPU, but images is on ", device);
     return device;
   }
-
-  static cudaStream_t stream() { return c10::cuda::getCurrentCUDAStream().stream(); }
 
   c10::cuda::CUDAGuard guard_;
 };

@@ -41,17 +41,28 @@ inline void check_images(const at::Tensor& images) {
       "images may hold at most ", INT32_MAX, " images, got ", images.sizes());
 }
 
+// The arguments with which every family operator ends.
+struct Output {
+  const std::optional<at::Tensor>& programs;
+  int64_t channels;
+  at::ScalarType dtype;
+  bool channels_last;
+};
+
 // meta.py has the same rule for strides, and opcheck holds the two together.
-inline at::Tensor empty_images(const at::Tensor& like, at::IntArrayRef size, at::ScalarType dtype,
-                               bool channels_last) {
+inline at::Tensor empty_images(const at::Tensor& like, at::IntArrayRef size, const Output& output) {
+  TORCH_CHECK_VALUE(
+      output.channels == like.size(-3) || (output.channels == 1 && like.size(-3) == 3),
+      "channels must be the ", like.size(-3), " of images, or 1 of 3, got ", output.channels);
   check_sides(size, "size");
-  dtype_of(dtype, "dtype");
+  dtype_of(output.dtype, "dtype");
   const int64_t dim = like.dim();
   at::DimVector shape(like.sizes());
+  shape[dim - 3] = output.channels;
   shape[dim - 2] = size[0];
   shape[dim - 1] = size[1];
-  at::Tensor out = at::empty(shape, like.options().dtype(dtype));
-  if (channels_last) {
+  at::Tensor out = at::empty(shape, like.options().dtype(output.dtype));
+  if (output.channels_last) {
     at::DimVector strides(out.strides());
     strides[dim - 3] = 1;
     strides[dim - 1] = greater<int64_t>(shape[dim - 3], 1);
@@ -61,28 +72,36 @@ inline at::Tensor empty_images(const at::Tensor& like, at::IntArrayRef size, at:
   return out;
 }
 
+// The bytes from a tensor's first element to the end of its last. It must not be empty.
+inline int64_t checked_span(const at::Tensor& tensor, const void* data, const char* name) {
+  const int64_t size = tensor.element_size();
+  int64_t span = 1;
+  for (int d = 0; d < tensor.dim(); ++d) span += (tensor.size(d) - 1) * tensor.stride(d);
+  TORCH_CHECK_VALUE(
+      data && (tensor.storage_offset() + span) * size <= int64_t(tensor.storage().nbytes()), name,
+      " is larger than its storage");
+  TORCH_CHECK_VALUE(uintptr_t(data) % size == 0, name, " is not aligned to its element size");
+  return span * size;
+}
+
 // Keeps alive whatever a job points to. A backend has `device()` and `upload(host tensor)`.
 template <class Backend>
 class Tables {
  public:
   explicit Tables(const Backend& backend) : backend_(backend) {}
 
-  // `images` must not be empty.
-  void describe(const at::Tensor& images, Images& table, const void* data) {
+  // `images` must not be empty. With `order`, each channel named there counts as an image.
+  void describe(const at::Tensor& images, Images& table, const void* data,
+                at::IntArrayRef order = {}) {
     const int64_t size = images.element_size();
     const at::IntArrayRef sizes = images.sizes(), strides = images.strides();
-    int64_t span = 1;
-    for (int d = 0; d < images.dim(); ++d) span += (sizes[d] - 1) * strides[d];
     auto* begin = static_cast<uint8_t*>(const_cast<void*>(data));
-    TORCH_CHECK_VALUE(
-        begin && (images.storage_offset() + span) * size <= int64_t(images.storage().nbytes()),
-        "images is larger than its storage");
-    TORCH_CHECK_VALUE(uintptr_t(begin) % size == 0, "images is not aligned to its element size");
+    const int64_t span = checked_span(images, data, "images");
 
     // One descriptor covers as many trailing batch dimensions as have a common stride.
     int outer = images.dim() - 3;
     int64_t frames = 1, frame_stride = 0;
-    for (; outer > 0; --outer) {
+    for (; outer > 0 && order.empty(); --outer) {
       if (frames == 1) frame_stride = strides[outer - 1];
       if (sizes[outer - 1] > 1 && strides[outer - 1] != frames * frame_stride) break;
       frames *= sizes[outer - 1];
@@ -94,18 +113,20 @@ class Tables {
                      int32_t(images.size(-2)),
                      int32_t(images.size(-1)),
                      begin,
-                     begin + span * size};
+                     begin + span};
     table.frames = frames;
     table.dtype = dtype_of(images.scalar_type(), "images");
     table.descriptors.embedded[0] = {first, frame_stride * size};
-    if (outer == 0) return;
+    if (outer == 0 && order.empty()) return;
 
-    const int64_t count = c10::multiply_integers(sizes.slice(0, outer));
+    const int64_t planes = greater<int64_t>(order.size(), 1);
+    const int64_t count = c10::multiply_integers(sizes.slice(0, outer)) * planes;
     const at::Tensor host = at::empty({count, sizeof(Descriptor)}, at::kByte);
     auto* descriptors = static_cast<Descriptor*>(host.mutable_data_ptr());
     for (int64_t i = 0; i < count; ++i) {
       descriptors[i] = table.descriptors.embedded[0];
-      for (int64_t d = outer - 1, rest = i; d >= 0; rest /= sizes[d--]) {
+      if (!order.empty()) descriptors[i].first.data += order[i % planes] * first.channel_stride;
+      for (int64_t d = outer - 1, rest = i / planes; d >= 0; rest /= sizes[d--]) {
         descriptors[i].first.data += rest % sizes[d] * strides[d] * size;
       }
     }
@@ -124,20 +145,30 @@ class Tables {
             images % count == 0 && tensor.numel() / count <= kMaxSide,
         name, " must be one ", row_dim, "-D row, or a stack of them that divides the ", images,
         " images evenly, got shape ", tensor.sizes());
-    TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.device() == backend_.device(), name,
-                      " must be on the CPU or on ", backend_.device(), ", got ", tensor.device());
     rows.images_per_row = images / count;
     rows.fields = tensor.numel() / count;
-    const at::Tensor dense = tensor.contiguous();
-    if (dense.is_cpu() && dense.numel() <= kCapacity) {
-      memcpy(rows.values.embedded, dense.const_data_ptr<T>(), dense.nbytes());
+    if (tensor.is_cpu() && tensor.numel() <= kCapacity) {
+      memcpy(rows.values.embedded, dense(tensor, name).const_data_ptr(), tensor.nbytes());
     } else {
-      rows.values.external =
-          static_cast<const T*>(keep(dense.is_cpu() ? backend_.upload(dense) : dense));
+      rows.values.external = reach<T>(tensor, name);
     }
   }
 
+  // The values, in order and on the device. `tensor` must not be empty.
+  template <class T>
+  const T* reach(const at::Tensor& tensor, const char* name) {
+    TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.device() == backend_.device(), name,
+                      " must be on the CPU or on ", backend_.device(), ", got ", tensor.device());
+    const at::Tensor values = dense(tensor, name);
+    return static_cast<const T*>(keep(values.is_cpu() ? backend_.upload(values) : values));
+  }
+
  private:
+  static at::Tensor dense(const at::Tensor& tensor, const char* name) {
+    checked_span(tensor, tensor.const_data_ptr(), name);
+    return tensor.contiguous();
+  }
+
   const void* keep(at::Tensor tensor) {
     return kept_.emplace_back(std::move(tensor)).const_data_ptr();
   }

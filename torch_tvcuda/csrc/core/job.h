@@ -1,8 +1,10 @@
 // What the binding hands to a backend: plain data, passed to a CUDA kernel by value.
 #pragma once
 
+#include "noise.h"
 #include "pixel.h"
-#include "sampler.h"
+#include "stencil.h"
+#include "warp.h"
 
 namespace tvcuda {
 
@@ -50,9 +52,11 @@ struct Rows {
 // The gather family. Without windows it is the pixel family, and may run in place.
 struct Job {
   Images source, target;
-  int32_t count, channels, height, width;  // of the target
+  int32_t count, channels;
+  int32_t target_channels, height, width;  // a target of one channel takes the first of RGB
   Rows<int32_t, kResizeFields> windows;
   Rows<float, 4> fills;
+  Rows<float, kWarpFields> parameters;
   Rows<float, 64> programs;
   int32_t steps, step_fields;
 
@@ -61,7 +65,9 @@ struct Job {
   }
 
   TV_INLINE PerChannel fill(uint32_t image) const { return {fills[image], fills.fields}; }
-  TV_INLINE Program program(uint32_t image) const { return {programs[image], steps, step_fields}; }
+  TV_INLINE Program program(uint32_t image, Statistics statistics = {}) const {
+    return {programs[image], steps, step_fields, statistics};
+  }
   TV_INLINE bool converts() const { return steps > 0 || source.dtype != target.dtype; }
 };
 
@@ -69,5 +75,32 @@ struct ResampleJob : Job {
   Filter filter;
   bool fixed_point;  // for uint8 on the CPU; CUDA always filters in float32, as torch does
 };
+
+// Gathers statistics of each image, then runs the program on it.
+struct ReduceJob : Job {
+  Reduction reduction;
+};
+
+// A row is the sigmas for y and x.
+struct BlurJob : Job {
+  int32_t y_radius, x_radius;
+};
+
+// A row is 1 minus the sharpness factor.
+struct SharpenJob : Job {};
+
+struct WarpJob : Job {
+  Projection projection;
+  Filter filter;
+  bool has_fill;
+  const float* displacement;  // x and y for each target pixel, in units of half the image
+};
+
+struct NoiseJob : Job {
+  Images noise;
+};
+
+// A row is the quality.
+struct JpegJob : Job {};
 
 }  // namespace tvcuda

@@ -10,10 +10,15 @@
 #ifdef __CUDACC__
 #include <cuda_fp16.h>
 #define TV_INLINE __host__ __device__ __forceinline__
+// Called, not copied into every element of every kernel's tile.
+#define TV_HEAVY __host__ __device__ __noinline__
+#define TV_INLINE_LAMBDA
 #define TV_UNROLL _Pragma("unroll")
 #else
 // Core code is compiled once per instruction set, so the linker must never see a copy of it.
 #define TV_INLINE inline __attribute__((always_inline))
+#define TV_HEAVY TV_INLINE
+#define TV_INLINE_LAMBDA __attribute__((always_inline))
 #define TV_UNROLL _Pragma("GCC unroll 16")
 #endif
 
@@ -82,7 +87,13 @@ TV_INLINE T round_up(T value, T multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-// The conversions that C++ operators cannot express for every lane type.
+// Subtracting zero keeps the sign of -0, which adding would lose.
+template <class Lane>
+TV_INLINE Lane splat(float value) {
+  return value - Lane{};
+}
+
+// The operations that C++ operators cannot express for every lane type.
 template <class Lane>
 struct Native;
 
@@ -90,7 +101,13 @@ template <>
 struct Native<float> {
   using Bits = uint32_t;
 
-  static TV_INLINE Bits truncate(float value) { return int32_t(value); }
+  // To int32. Only the low byte is defined past its range, and there it is 0.
+  static TV_INLINE Bits truncate(float value) {
+    return fabsf(value) < 0x1p31f ? int32_t(value) : 0;
+  }
+  static TV_INLINE float look_up(const float* table, Bits index) { return table[index]; }
+  static TV_INLINE float fma(float a, float b, float c) { return fmaf(a, b, c); }
+  static TV_INLINE float power(float base, float exponent) { return powf(base, exponent); }
   static TV_INLINE float from_integer(Bits value) { return float(int32_t(value)); }
 
   static TV_INLINE Bits to_half(float value) {
@@ -127,8 +144,7 @@ TV_INLINE BitsOf<Lane> encode(Lane value) {
   using Bits = BitsOf<Lane>;
   const Bits bits = bit_cast<Bits>(value);
   if constexpr (std::is_same_v<T, uint8_t>) {
-    // From 2^31 up every float is a multiple of 256, and converting it would be undefined.
-    return Native<Lane>::truncate((bits & 0x7fffffff) < 0x4f000000 ? value : Lane{}) & 255;
+    return Native<Lane>::truncate(value) & 255;
   } else if constexpr (std::is_same_v<T, Float16>) {
     return Native<Lane>::to_half(value);
   } else if constexpr (std::is_same_v<T, BFloat16>) {

@@ -3,12 +3,32 @@
 // would alone, so a fused chain equals the unfused one bit for bit.
 #pragma once
 
-#include "lane.h"
+#include "colour.h"
+#include "reduction.h"
 
 namespace tvcuda {
 
-// These numbers are stored in exported programs.
-enum class Operation : int32_t { Multiply, Subtract, Divide };
+// These numbers are stored in exported programs. The comments give the operands.
+enum class Operation : int32_t {
+  Round,
+  Multiply,    // a factor a channel
+  Subtract,    // a value a channel
+  Divide,      // a value a channel
+  Brightness,  // the factor
+  Gamma,       // the exponent and the gain
+  Invert,
+  Posterize,        // the number of levels
+  Solarize,         // the threshold
+  Contrast,         // the factor and 1 minus it; needs the grey mean
+  SubtractMinimum,  // needs the extrema
+  Stretch,          // needs the extrema
+  Equalize,         // needs the histogram
+  Grey,             // from here on, steps mix the channels of RGB
+  Saturation,       // the factor and 1 minus it
+  Hue,              // the turn
+  Permute,          // the source of each channel
+  End,
+};
 
 template <class T, class Lane, int kCount>
 TV_INLINE void round_tile(Lane (&tile)[kCount]) {
@@ -36,54 +56,161 @@ struct PerChannel {
 constexpr int kStepHeader = 2;
 constexpr int kMaxSteps = 64;
 
+// Just under 256, so that each level takes an equal share of [0, 1] and 1 gives 255.
+constexpr float kUnitToLevels = 255.999f, kLevelsToUnit = 1.0 / 255;
+
 struct Step {
   Operation operation;
   Dtype dtype;
   PerChannel operands;
+  Statistics statistics;
 
-  // torchvision holds a mean or a std in the image's dtype, but a scale factor in float32.
+  TV_INLINE bool mixes() const { return operation >= Operation::Grey; }
+  TV_INLINE bool is_integer() const { return dtype == Dtype::UInt8; }
+  TV_INLINE float bound() const { return is_integer() ? 255 : 1; }
+
+  // The one value that the step takes for a channel.
   TV_INLINE float operand(int channel) const {
-    float value[1] = {operands[channel]};
-    if (operation != Operation::Multiply) round_tile(dtype, value);
-    return value[0];
+    const int index = channel - statistics.first_channel;
+    switch (operation) {
+      case Operation::Subtract:
+      case Operation::Divide: return rounded(operands[channel]);
+      case Operation::Solarize: return is_integer() ? operands[0] : rounded(operands[0]);
+      case Operation::Contrast: return statistics.values[0];
+      case Operation::Equalize: return index * kLevels;
+      case Operation::SubtractMinimum:
+      case Operation::Stretch: {
+        // A flat channel is only clamped.
+        const float low = statistics.values[2 * index], high = statistics.values[2 * index + 1];
+        if (operation == Operation::Stretch) return low == high ? bound() : high - low;
+        return low == high ? 0 : low;
+      }
+      default: return operands[channel];
+    }
   }
 
-  // `operand_of(i)` gives the operand for the channels in tile[i].
-  template <class Lane, int kCount, class Operands>
+  // `operand_of(i)` is the operand for tile[i]. If kRgb, the tile is red, green, blue, red, and so
+  // on; otherwise steps that mix do nothing. The caller then rounds the tile to `dtype`.
+  template <bool kRgb, class Lane, int kCount, class Operands>
   TV_INLINE void apply(Lane (&tile)[kCount], Operands operand_of) const {
+    const float first = operands[0], second = operands[1], top = bound();
+    const float to_unit = is_integer() ? kLevelsToUnit : 1;
+    const float from_unit = is_integer() ? kUnitToLevels : 1;
+#define TV_EACH(expression)          \
+  TV_UNROLL                          \
+  for (int i = 0; i < kCount; ++i) { \
+    const Lane v = tile[i];          \
+    tile[i] = (expression);          \
+  }                                  \
+  break
     switch (operation) {
-      case Operation::Multiply:
-        TV_UNROLL
-        for (int i = 0; i < kCount; ++i) tile[i] *= operand_of(i);
-        break;
+      case Operation::Multiply: TV_EACH(v * operand_of(i));
       case Operation::Subtract:
-        TV_UNROLL
-        for (int i = 0; i < kCount; ++i) tile[i] -= operand_of(i);
-        break;
-      case Operation::Divide:
-        TV_UNROLL
-        for (int i = 0; i < kCount; ++i) tile[i] /= operand_of(i);
-        break;
+      case Operation::SubtractMinimum: TV_EACH(v - operand_of(i));
+      case Operation::Divide: TV_EACH(v / operand_of(i));
+      case Operation::Brightness: TV_EACH(limit(v * first, top));
+      case Operation::Gamma: TV_EACH(gained(power(v * to_unit, first), second) * from_unit);
+      case Operation::Invert: TV_EACH(top - v);
+      case Operation::Posterize: TV_EACH(posterized(v, first));
+      case Operation::Solarize: TV_EACH(v >= operand_of(i) ? top - v : v);
+      case Operation::Contrast: TV_EACH(blend(v, first, operand_of(i), second, top));
+      case Operation::Stretch: TV_EACH(limit(v * top / operand_of(i), top));
+      case Operation::Equalize:
+        TV_EACH(Native<Lane>::look_up(statistics.values,
+                                      encode<uint8_t>(v) + Native<Lane>::truncate(operand_of(i))));
+      default:
+        if constexpr (kRgb) mix(tile, to_unit, from_unit);
     }
+#undef TV_EACH
+  }
+
+ private:
+  TV_INLINE float rounded(float value) const {
+    float tile[1] = {value};
     round_tile(dtype, tile);
+    return tile[0];
+  }
+
+  // torchvision clamps only with a gain.
+  template <class Lane>
+  static TV_INLINE Lane gained(Lane value, float gain) {
+    return gain == 1 ? value : limit(value * gain, 1);
+  }
+
+  template <class Lane>
+  TV_INLINE Lane posterized(Lane value, float levels) const {
+    const float width = (is_integer() ? 256 : 1) / levels;  // a power of two
+    return value == value ? whole_part(limit(value * (1 / width), levels - 1)) * width : value;
+  }
+
+  template <class Lane>
+  static TV_INLINE Lane channel_of(Rgb<Lane> pixel, float index) {
+    return index == 0 ? pixel.r : index == 1 ? pixel.g : pixel.b;
+  }
+
+  template <class Lane, int kCount>
+  TV_INLINE void mix(Lane (&tile)[kCount], float to_unit, float from_unit) const {
+    const float first = operands[0], second = operands[1], third = operands[2], top = bound();
+    const bool integer = is_integer();
+#define TV_EACH_PIXEL(statement)                         \
+  TV_UNROLL                                              \
+  for (int i = 0; i < kCount; i += 3) {                  \
+    Rgb<Lane> p{tile[i], tile[i + 1], tile[i + 2]};      \
+    statement;                                           \
+    tile[i] = p.r, tile[i + 1] = p.g, tile[i + 2] = p.b; \
+  }                                                      \
+  break
+    switch (operation) {
+      case Operation::Grey: TV_EACH_PIXEL(p.r = p.g = p.b = grey(p, false));
+      case Operation::Saturation:
+        TV_EACH_PIXEL(p = saturated(p, grey(p, integer), first, second, top));
+      case Operation::Hue:
+        TV_EACH_PIXEL(p = scaled(turn_hue(scaled(p, to_unit), first), from_unit));
+      case Operation::Permute:
+        TV_EACH_PIXEL((p = {channel_of(p, first), channel_of(p, second), channel_of(p, third)}));
+      default: break;
+    }
+#undef TV_EACH_PIXEL
   }
 };
 
 // Any float, NaN included, gives a valid enumerator.
 template <class Enum>
-TV_INLINE Enum read_enum(float field, Enum last) {
-  return field >= 0 && field < float(int(last)) ? Enum(int(field)) : last;
+TV_INLINE Enum read_enum(float field, Enum end, Enum otherwise) {
+  return field >= 0 && field < float(int(end)) ? Enum(int(field)) : otherwise;
+}
+
+TV_INLINE Reduction needs(Operation operation) {
+  if (operation < Operation::Contrast || operation > Operation::Equalize) return Reduction::None;
+  if (operation == Operation::Contrast) return Reduction::GreyMean;
+  return operation == Operation::Equalize ? Reduction::Histogram : Reduction::Extrema;
 }
 
 struct Program {
   const float* row;
   int steps, step_fields;
+  Statistics statistics;
 
+  // A step whose statistics were not gathered only rounds.
   TV_INLINE Step operator[](int index) const {
     const float* fields = row + index * step_fields;
-    return {read_enum(fields[0], Operation::Divide),
-            read_enum(fields[1], Dtype::Float32),
-            {fields + kStepHeader, step_fields - kStepHeader}};
+    const Operation operation = read_enum(fields[0], Operation::End, Operation::Round);
+    const bool can_run = needs(operation) == Reduction::None || needs(operation) == statistics.kind;
+    return {can_run ? operation : Operation::Round,
+            read_enum(fields[1], Dtype::Float32, Dtype::Float32),
+            {fields + kStepHeader, step_fields - kStepHeader},
+            statistics};
+  }
+
+  TV_INLINE bool mixes() const {
+    for (int i = 0; i < steps; ++i) {
+      if ((*this)[i].mixes()) return true;
+    }
+    return false;
+  }
+
+  TV_INLINE Program from(int first) const {
+    return {row + first * step_fields, steps - first, step_fields, statistics};
   }
 };
 

@@ -39,11 +39,11 @@ TV_INLINE Real triangle(Real x) {
   return greater(1 - x, Real(0));
 }
 
-template <class Real>
-TV_INLINE Real cubic(Real x, Real a) {
-  const Real inner = ((a + 2) * x - (a + 3)) * x * x + 1;
-  const Real outer = ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
-  return x < 1 ? inner : x < 2 ? outer : Real(0);
+template <class Lane, class Real>
+TV_INLINE Lane cubic(Lane x, Real a) {
+  const Lane inner = ((a + 2) * x - (a + 3)) * x * x + 1;
+  const Lane outer = ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+  return x < 1 ? inner : x < 2 ? outer : Lane{};
 }
 
 template <class Real>
@@ -87,8 +87,8 @@ struct Sampler {
     shrink = 1 / stretch;
   }
 
-  // If so, the weights must be divided by their sum.
   TV_INLINE bool antialiases() const { return filter >= Filter::AntialiasedBilinear; }
+  TV_INLINE bool needs_normalising() const { return antialiases(); }
   TV_INLINE bool interpolates() const { return filter >= Filter::Bilinear; }
   TV_INLINE int max_taps() const { return interpolates() ? int(2 * radius) + 2 : 1; }
   TV_INLINE int inside(int tap) const { return clamp(tap, 0, inputs - 1); }

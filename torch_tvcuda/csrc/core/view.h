@@ -92,9 +92,12 @@ TV_INLINE Window read_window(const int32_t* row, const View& image, int height, 
           read_window_axis(row + 4, border, image.width, width)};
 }
 
-TV_INLINE Window whole(const View& image) {
-  return {{0, image.height, {0, image.height, false}, Border::Edge},
-          {0, image.width, {0, image.width, false}, Border::Edge}};
+// The whole image, with its edge repeated `margin` times on every side.
+TV_INLINE Window with_margin(const View& image, int margin) {
+  return {{0, image.height, {-margin, image.height + 2 * margin, false}, Border::Edge},
+          {0, image.width, {-margin, image.width + 2 * margin, false}, Border::Edge}};
 }
+
+TV_INLINE Window whole(const View& image) { return with_margin(image, 0); }
 
 }  // namespace tvcuda

@@ -8,8 +8,7 @@
 #pragma GCC target("avx2,fma,f16c")
 #define TV_VECTOR_BYTES 32
 #define TV_WINDOW_BYTES 16
-#include "gather.h"
-#include "resample.h"
+#include "families.h"
 
 namespace tvcuda::cpu {
 namespace {
@@ -32,6 +31,18 @@ Bytes saturate_to_bytes(const Ints (&values)[4]) {
   const __m256i high = _mm256_packs_epi32(__m256i(values[2]), __m256i(values[3]));
   return Bytes(
       __builtin_shuffle(Ints(_mm256_packus_epi16(low, high)), Ints{0, 4, 1, 5, 2, 6, 3, 7}));
+}
+
+// Sixteen shuffles of sixteen entries. The saturating add zeroes the lanes of all other rows.
+Bytes look_up(const uint8_t* table, Bytes levels) {
+  Bytes result{};
+  TV_UNROLL
+  for (int row = 0; row < 16; ++row, levels -= 16) {
+    const __m256i entries = _mm256_broadcastsi128_si256(load<__m128i>(table + 16 * row));
+    result |=
+        pick(Bytes(entries), Bytes(_mm256_adds_epu8(__m256i(levels), _mm256_set1_epi8(0x70))));
+  }
+  return result;
 }
 
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
@@ -61,7 +72,7 @@ Floats from_halves(Bits bits) { return _mm256_cvtph_ps(narrow(bits)); }
 
 }  // namespace
 
-const Kernels kAvx2{gather, resample};
+const Kernels kAvx2 = kFamilies;
 
 }  // namespace tvcuda::cpu
 #endif

@@ -11,8 +11,7 @@
 #pragma GCC target("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vnni")
 #define TV_VECTOR_BYTES 64
 #define TV_WINDOW_BYTES 64
-#include "gather.h"
-#include "resample.h"
+#include "families.h"
 
 namespace tvcuda::cpu {
 namespace {
@@ -37,6 +36,15 @@ Bytes saturate_to_bytes(const Ints (&values)[4]) {
   return Bytes(__builtin_shuffle(Ints(_mm512_packus_epi16(low, high)), in_order));
 }
 
+Bytes look_up(const uint8_t* table, Bytes levels) {
+  const auto half = [&](const uint8_t* first) {
+    return _mm512_permutex2var_epi8(load<__m512i>(first), __m512i(levels),
+                                    load<__m512i>(first + 64));
+  };
+  return Bytes(
+      _mm512_mask_blend_epi8(_mm512_movepi8_mask(__m512i(levels)), half(table), half(table + 128)));
+}
+
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 
 Bits load_bits(const uint8_t* from) { return Bits(_mm512_cvtepu8_epi32(load<__m128i>(from))); }
@@ -52,7 +60,7 @@ Floats from_halves(Bits bits) { return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(__m
 
 }  // namespace
 
-const Kernels kAvx512{gather, resample};
+const Kernels kAvx512 = kFamilies;
 
 }  // namespace tvcuda::cpu
 #endif

@@ -6,20 +6,30 @@
 namespace tvcuda::cpu {
 namespace {
 
-void gather(const Job& job, int image, int top, int bottom) {
-  // Very wide images go in strips, which bounds the tables and buffers.
+// Calls `visit(type, left, columns)` for each strip. Strips bound the tables of very wide images.
+template <class Visitor>
+void for_each_strip(const Job& job, Visitor visit) {
   constexpr int kStripElements = 16 * 1024;
   const int strip = kStripElements / job.channels;
-  const View source = job.source[image];
-  const Window window = job.window(image, source);
   with_type(job.source.dtype, [&](auto type) {
-    using T = decltype(type);
     for (int left = 0; left < job.width; left += strip) {
-      const Writer<T> writer(job, image, left, lesser(strip, job.width - left));
-      const Reader<T> reader(source, window, job.fill(image), left, writer.layout());
-      writer.write(reader, top, top, bottom - top);
+      visit(type, left, lesser(strip, job.width - left));
     }
   });
+}
+
+void gather_with(const Job& job, int image, int top, int bottom, Statistics statistics) {
+  const View source = job.source[image];
+  const Window window = job.window(image, source);
+  for_each_strip(job, [&]<class T>(T, int left, int columns) {
+    const Writer<T> writer(job, image, left, columns, statistics);
+    const Reader<T> reader(source, window, job.fill(image), left, writer.layout());
+    writer.write(reader, top, top, bottom - top);
+  });
+}
+
+void gather(const Job& job, int image, int top, int bottom) {
+  gather_with(job, image, top, bottom, {});
 }
 
 }  // namespace

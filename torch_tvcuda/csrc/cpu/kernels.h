@@ -1,20 +1,27 @@
 // The CPU backend's boundary. The same kernels are compiled once for each instruction set.
 #pragma once
 
-#include <cstdint>
+#include <tuple>
 
 namespace tvcuda {
 
 struct Job;
 struct ResampleJob;
+struct ReduceJob;
+struct BlurJob;
+struct SharpenJob;
+struct WarpJob;
+struct NoiseJob;
+struct JpegJob;
 
 namespace cpu {
 
-// Each computes rows [top, bottom) of one target image.
-struct Kernels {
-  void (*gather)(const Job&, int image, int top, int bottom);
-  void (*resample)(const ResampleJob&, int image, int top, int bottom);
-};
+// Computes rows [top, bottom) of one target image.
+template <class FamilyJob>
+using Kernel = void (*)(const FamilyJob&, int image, int top, int bottom);
+
+using Kernels = std::tuple<Kernel<Job>, Kernel<ResampleJob>, Kernel<ReduceJob>, Kernel<BlurJob>,
+                           Kernel<SharpenJob>, Kernel<WarpJob>, Kernel<NoiseJob>, Kernel<JpegJob>>;
 
 extern const Kernels kPortable, kAvx2, kAvx512;
 

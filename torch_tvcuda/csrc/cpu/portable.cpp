@@ -4,8 +4,7 @@
 
 #define TV_VECTOR_BYTES 16
 #define TV_WINDOW_BYTES 16
-#include "gather.h"
-#include "resample.h"
+#include "families.h"
 
 namespace tvcuda::cpu {
 namespace {
@@ -34,8 +33,20 @@ Bytes saturate_to_bytes(const Ints (&values)[4]) {
   return load<Bytes>(bytes);
 }
 
-// Two roundings: a fused multiply-add in software would be far slower, and no result needs one.
-Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
+Bytes look_up(const uint8_t* table, Bytes levels) {
+  for (int i = 0; i < kBytes; ++i) levels[i] = table[levels[i]];
+  return levels;
+}
+
+// Fused only where the processor can, as in torch.
+Floats multiply_add(Floats a, Floats b, Floats c) {
+#ifdef __FP_FAST_FMAF
+  for (int i = 0; i < kLanes; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+  return c;
+#else
+  return a * b + c;
+#endif
+}
 
 Bits load_bits(const uint8_t* from) {
   return __builtin_convertvector(load<NarrowBytes>(from), Bits);
@@ -62,6 +73,6 @@ Floats from_halves(Bits bits) {
 
 }  // namespace
 
-const Kernels kPortable{gather, resample};
+const Kernels kPortable = kFamilies;
 
 }  // namespace tvcuda::cpu

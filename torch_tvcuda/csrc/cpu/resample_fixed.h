@@ -268,9 +268,7 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
         filter_vertically(pairs.data(), count, y_weights, plane * plane_pitch, out.length,
                           band.run(band_row, plane));
       }
-      if (band_row + 1 == band.kRows || y + 1 == kept_rows.length) {
-        band.flush(top + y - band_row, band_row + 1);
-      }
+      band.row_done(top + y, top, bottom);
     }
   }
 }

@@ -14,22 +14,6 @@
 namespace tvcuda::cpu {
 namespace {
 
-// Swaps the off-diagonal blocks of each size in turn.
-template <int kBlock = kLanes / 2>
-TV_INLINE void transpose(Floats (&square)[kLanes]) {
-  Ints upper{};
-  TV_UNROLL
-  for (int i = 0; i < kLanes; ++i) upper[i] = i & kBlock ? i - kBlock + kLanes : i;
-  TV_UNROLL
-  for (int i = 0; i < kLanes; ++i) {
-    if (i & kBlock) continue;
-    const Floats a = square[i], b = square[i + kBlock];
-    square[i] = __builtin_shuffle(a, b, upper);
-    square[i + kBlock] = __builtin_shuffle(a, b, upper + kBlock);
-  }
-  if constexpr (kBlock > 1) transpose<kBlock / 2>(square);
-}
-
 template <class T>
 class FloatStrip {
  public:

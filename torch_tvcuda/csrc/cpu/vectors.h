@@ -29,6 +29,7 @@ TV_INLINE Bytes pick(Bytes windows, Bytes choice);
 // sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
 TV_INLINE Ints add_pair_products(Ints sum, Shorts a, Shorts b);
 TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]);
+TV_INLINE Bytes look_up(const uint8_t* table, Bytes levels);
 TV_INLINE Floats multiply_add(Floats a, Floats b, Floats c);
 TV_INLINE Bits load_bits(const uint8_t* from);
 TV_INLINE Bits load_bits(const uint16_t* from);
@@ -52,8 +53,7 @@ TV_INLINE void store(void* to, Vector vector) {
 TV_INLINE Bits load_bits(const uint32_t* from) { return load<Bits>(from); }
 TV_INLINE void store_bits(uint32_t* to, Bits bits) { store(to, bits); }
 
-// Subtracting zero keeps the sign of -0, which adding would lose.
-TV_INLINE Floats broadcast(float value) { return value - Floats{}; }
+TV_INLINE Floats broadcast(float value) { return splat<Floats>(value); }
 
 TV_INLINE Ints lane_numbers() {
   Ints numbers{};
@@ -61,6 +61,24 @@ TV_INLINE Ints lane_numbers() {
   for (int i = 0; i < kLanes; ++i) numbers[i] = i;
   return numbers;
 }
+
+// Transposes each square of kRows lanes, by swapping off-diagonal blocks of each size in turn.
+template <class Vector, int kRows, int kBlock = kRows / 2>
+TV_INLINE void transpose(Vector (&square)[kRows]) {
+  Ints upper{};
+  TV_UNROLL
+  for (int i = 0; i < kLanes; ++i) upper[i] = i & kBlock ? i - kBlock + kLanes : i;
+  TV_UNROLL
+  for (int i = 0; i < kRows; ++i) {
+    if (i & kBlock) continue;
+    const Vector a = square[i], b = square[i + kBlock];
+    square[i] = __builtin_shuffle(a, b, upper);
+    square[i + kBlock] = __builtin_shuffle(a, b, upper + kBlock);
+  }
+  if constexpr (kBlock > 1) transpose<Vector, kRows, kBlock / 2>(square);
+}
+
+Floats raise(Floats bases, float exponent);
 
 // Uninitialised and aligned, with room for the last vectors of a loop to overhang.
 template <class T>
@@ -93,6 +111,17 @@ struct Native<cpu::Floats> {
   }
   static TV_INLINE cpu::Floats from_integer(Bits values) {
     return __builtin_convertvector(cpu::Ints(values), cpu::Floats);
+  }
+  static TV_INLINE cpu::Floats fma(cpu::Floats a, cpu::Floats b, cpu::Floats c) {
+    return cpu::multiply_add(a, b, c);
+  }
+  static TV_INLINE cpu::Floats power(cpu::Floats bases, float exponent) {
+    return cpu::raise(bases, exponent);
+  }
+  static TV_INLINE cpu::Floats look_up(const float* table, Bits indices) {
+    cpu::Floats values{};
+    for (int i = 0; i < cpu::kLanes; ++i) values[i] = table[indices[i]];
+    return values;
   }
   static TV_INLINE Bits to_half(cpu::Floats values) { return cpu::to_halves(values); }
   static TV_INLINE cpu::Floats from_half(Bits bits) { return cpu::from_halves(bits); }

@@ -1,7 +1,7 @@
 // The epilogue of every family: takes rows from a reader, through the pixel program, to the target.
 #pragma once
 
-#include "pixel.h"
+#include "level_table.h"
 
 namespace tvcuda::cpu {
 namespace {
@@ -12,17 +12,21 @@ class Writer {
   using Element = Storage<T>;
 
   // Writes `columns` columns of one target image, from `left` on.
-  Writer(const Job& job, int image, int left, int columns)
+  Writer(const Job& job, int image, int left, int columns, Statistics statistics = {})
       : target_(job.target[image]),
         dtype_(job.target.dtype),
-        converts_(job.converts()),
-        layout_(job.channels, columns, target_.is_interleaved(job.channels, size_of(dtype_))),
+        layout_(job.channels, columns,
+                target_.is_interleaved(job.target_channels, size_of(dtype_))),
+        planes_(lesser(layout_.planes, job.target_channels)),
         gapless_(layout_.matches(target_, size_of(dtype_))),
         dense_(gapless_ && target_.row_stride == int64_t(layout_.length) * size_of(dtype_)),
         band_rows_(dense_ ? round_up(divide_up(kBandElements, layout_.length), 8) : 1),
-        program_(job.program(image), layout_),
-        band_(band_rows_ * layout_.length),
-        converted_(gapless_ ? 0 : layout_.length) {
+        pitch_(band_rows_ * layout_.length),
+        table_(job.program(image, statistics), layout_, job.source.dtype),
+        program_(job.program(image, statistics).from(table_.steps()), layout_),
+        computes_(program_.steps() > 0 || dtype_ != job.source.dtype),
+        band_(program_.planes() * pitch_),
+        spare_(gapless_ && planes_ == layout_.planes ? 0 : program_.planes() * pitch_) {
     target_.data = target_.at(0, 0, left);
   }
 
@@ -31,22 +35,32 @@ class Writer {
 
   // The reader's rows from `source_top` on become `rows` target rows from `top` on.
   void write(const Reader<T>& reader, int source_top, int top, int rows) const {
-    const bool one_run = dense_ && reader.is_dense();
-    const int band_rows = one_run ? rows : band_rows_;
+    const bool dense_source = reader.is_dense();
+    const bool unbuffered =
+        dense_ && dense_source && planes_ == layout_.planes && !(computes_ && table_.steps() > 0);
+    const int band_rows = unbuffered ? rows : band_rows_;
     for (int done = 0; done < rows; done += band_rows) {
       const int count = lesser(band_rows, rows - done), y = source_top + done;
-      for (int plane = 0; plane < layout_.planes; ++plane) {
-        uint8_t* out = target_.at(plane, top + done, 0);
-        if (one_run) {
-          finish(reader.read(y, plane, band_.data(), 0), out, count, plane);
-        } else if (!converts_ && gapless_) {
-          reader.copy(y, count, plane, reinterpret_cast<Element*>(out));
-        } else if (count == 1) {
-          finish(reader.read(y, plane, band_.data(), 0), out, 1, plane);
-        } else {
-          reader.copy(y, count, plane, band_.data());
-          finish(band_.data(), out, count, plane);
+      const int64_t elements = int64_t(count) * layout_.length;
+      for (int first = 0; first < planes_; first += program_.planes()) {
+        const Element* in[3];
+        void* out[3];
+        for (int i = 0; i < program_.planes(); ++i) {
+          const int plane = first + i;
+          const bool direct = gapless_ && plane < planes_;
+          out[i] =
+              direct ? static_cast<void*>(target_.at(plane, top + done, 0)) : &spare_[i * pitch_];
+          Element* buffer = computes_ ? &band_[i * pitch_] : static_cast<Element*>(out[i]);
+          in[i] = dense_source || count == 1 ? reader.read(y, plane, buffer, 0) : buffer;
+          if (!dense_source && count > 1) reader.copy(y, count, plane, buffer);
+          if constexpr (sizeof(T) == 1) {
+            if (table_.steps() > 0)
+              table_.run(std::exchange(in[i], buffer), buffer, elements, plane);
+          }
+          if (!computes_ && in[i] != buffer) memmove(buffer, in[i], elements * sizeof(T));
         }
+        if (computes_) program_.run<T>(in, dtype_, out, elements, first);
+        if (!gapless_) scatter(first, top + done);
       }
     }
   }
@@ -55,30 +69,26 @@ class Writer {
   // Short rows are joined into bands, so that the program runs on whole tiles.
   static constexpr int kBandElements = 4096;
 
-  void finish(const Element* in, uint8_t* out, int rows, int plane) const {
-    const int64_t count = int64_t(rows) * layout_.length;
-    if (!gapless_) {
-      program_.run<T>(in, dtype_, converted_.data(), count, plane);
-      const auto* from = reinterpret_cast<const uint8_t*>(converted_.data());
-      const int size = size_of(dtype_);
-      for (int x = 0; x < count; ++x)
-        memcpy(out + x * target_.column_stride, from + x * size, size);
-    } else if (converts_) {
-      program_.run<T>(in, dtype_, out, count, plane);
-    } else {
-      memmove(out, in, count * sizeof(T));
+  void scatter(int first, int y) const {
+    const int size = size_of(dtype_);
+    for (int i = 0; i < lesser(program_.planes(), planes_); ++i) {
+      const auto* from = reinterpret_cast<const uint8_t*>(&spare_[i * pitch_]);
+      for (int x = 0; x < layout_.length; ++x)
+        memcpy(target_.at(first + i, y, x), from + x * size, size);
     }
   }
 
   View target_;
   Dtype dtype_;
-  bool converts_;
   RunLayout layout_;
+  int planes_;  // that the target has
   bool gapless_, dense_;
-  int band_rows_;
-  PixelProgram program_;
+  int band_rows_, pitch_;
+  LevelTable table_;
+  PixelProgram program_;  // what the table leaves
+  bool computes_;
   Scratch<Element> band_;
-  Scratch<float> converted_;
+  Scratch<float> spare_;  // for results that do not go straight to the target
 };
 
 // Rows that a kernel computes in cache, in its own layout, on their way to the target.
@@ -99,7 +109,15 @@ class Band {
     return memory_.data() + int64_t(plane) * pitch_ + row * length_;
   }
 
+  int plane_pitch() const { return pitch_; }
+
   void flush(int top, int rows) const { writer_.write(reader_, 0, top, rows); }
+
+  // For a kernel that makes rows [top, bottom) in order, row y in `run((y - top) % kRows, ...)`.
+  void row_done(int y, int top, int bottom) const {
+    const int rows = (y - top) % kRows + 1;
+    if (rows == kRows || y + 1 == bottom) flush(y + 1 - rows, rows);
+  }
 
  private:
   static constexpr int kOverhang = kBytes;

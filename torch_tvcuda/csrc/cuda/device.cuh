@@ -1,6 +1,9 @@
 // Everything that kernels ask of the CUDA runtime: the launch, memory access and intrinsics.
 #pragma once
 
+#include <cstddef>
+#include <new>
+
 #include "kernels.h"
 
 #define TV_DEVICE __device__ __forceinline__
@@ -39,6 +42,33 @@ TV_DEVICE void store_global(uint8_t* to, T value) {
 }
 
 TV_DEVICE void block_barrier() { __syncthreads(); }
+
+// What all threads of a block have in common starts its shared memory, which spares their
+// registers.
+constexpr int kBlockStateBytes = 512;
+
+// One thread calls `make`. Every thread must call this.
+template <class Maker>
+TV_DEVICE const auto& shared_by_block(Maker make) {
+  using State = decltype(make());
+  static_assert(sizeof(State) <= kBlockStateBytes);
+  if (threadIdx.x == 0) new (shared_at<State>(0)) State(make());
+  block_barrier();
+  return *shared_at<const State>(0);
+}
+
+TV_DEVICE void count_in_shared(uint32_t* counter) { atomicAdd(counter, 1u); }
+
+// Moves the first kBy values to the end. A loop that is not unrolled works on the first and then
+// rotates, since an index that varies would move the array out of registers.
+template <int kBy, int kCount>
+TV_DEVICE void rotate(uint32_t (&values)[kCount]) {
+  uint32_t rotated[kCount];
+  TV_UNROLL
+  for (int i = 0; i < kCount; ++i) rotated[i] = values[(i + kBy) % kCount];
+  TV_UNROLL
+  for (int i = 0; i < kCount; ++i) values[i] = rotated[i];
+}
 
 // Every lane of the warp must call this, and gets the same sum.
 TV_DEVICE float warp_sum(float value) {

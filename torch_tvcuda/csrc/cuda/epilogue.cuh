@@ -1,8 +1,9 @@
 // The end of every family, and the whole of the pixel family: runs the program on a tile that is
 // in registers, lays it out in shared memory as the target is laid out, and stores it in chunks.
 //
-// For uint8 the program is run once per block, on all 256 levels, and then looked up.
-// Requires: `staging` is free, or will be once every thread has called `finish`.
+// For uint8, a program that keeps channels apart runs once per block, on all 256 levels, and is
+// then looked up. Shared memory holds the block's state, that table, and then the staging area.
+// Requires: the staging area is free, or will be once every thread has called `finish`.
 #pragma once
 
 #include "tiling.cuh"
@@ -12,64 +13,85 @@ namespace tvcuda::cuda {
 template <class T, int kChannels, int kRows>
 class Epilogue {
  public:
-  static constexpr bool kTabulates = std::is_same_v<T, uint8_t>;
+  static constexpr bool kMayTabulate = std::is_same_v<T, uint8_t>;
   static constexpr int kTileRows = 2 * kRows;
-  static constexpr int kTableBytes = kTabulates ? kChannels * 256 * 4 : 0;
+  static constexpr int kStagingOffset =
+      kBlockStateBytes + (kMayTabulate ? kChannels * kLevels * 4 : 0);
 
   static constexpr int staging_bytes(int element_bytes) {
     return kTileRows * kChannels * kTileColumns * element_bytes + kChunkBytes;
   }
 
-  // The table starts shared memory, and the staging area follows it.
-  TV_DEVICE Epilogue(const Job& job, const Strip& strip) : job_(job), strip_(strip) {
-    if (kTabulates && job.converts()) tabulate();
+  // For a kernel that itself uses `own_bytes` of the staging area.
+  static int shared_bytes(const Job& job, int own_bytes) {
+    return kStagingOffset + greater(own_bytes, staging_bytes(size_of(job.target.dtype)));
+  }
+
+  Strip strip;
+
+  TV_DEVICE Epilogue(const Job& job, const Strip& own, Statistics statistics = {})
+      : strip(own),
+        target_(job.target[own.image]),
+        program_(job.program(own.image, statistics)),
+        dtype_(job.target.dtype),
+        channels_(lesser(kChannels + 0, job.target_channels)),
+        converts_(job.converts()),
+        tabulates_(kMayTabulate && converts_ && !(kChannels == 3 && program_.mixes())) {}
+
+  // Every thread must call this once, before `finish`.
+  TV_DEVICE void tabulate() const {
+    static_assert(kThreads == kLevels);
+    if (!tabulates_) return;
+    if constexpr (kMayTabulate) {
+      uint32_t levels[kChannels];
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) levels[c] = threadIdx.x;
+      convert<kChannels>(levels);
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) table()[c * kLevels + threadIdx.x] = levels[c];
+    }
   }
 
   // `tile[row * kChannels + channel]` holds the bits of a T. Every thread must call this.
   TV_DEVICE void finish(uint32_t (&tile)[kRows * kChannels], int top) const {
     block_barrier();
-    if (job_.converts()) {
-      if constexpr (kTabulates) {
-        TV_UNROLL
-        for (int i = 0; i < kRows * kChannels; ++i)
-          tile[i] = table()[i % kChannels * 256 + tile[i]];
-      } else {
-        convert(tile);
+    if (kMayTabulate && tabulates_) {
+      TV_UNROLL
+      for (int i = 0; i < kRows * kChannels; ++i)
+        tile[i] = table()[i % kChannels * kLevels + tile[i]];
+    } else if ((!kMayTabulate || kChannels == 3) && converts_) {
+      // Four pixels at a time, which is what the registers hold.
+#pragma unroll 1
+      for (int row = 0; row < kRows; row += 4) {
+        convert<4 * kChannels>(tile);
+        rotate<4 * kChannels>(tile);
       }
     }
-    const int size = size_of(job_.target.dtype);
+    const int size = size_of(dtype_);
     if (size == 1) store<uint8_t>(tile, top);
     if (size == 2) store<uint16_t>(tile, top);
     if (size == 4) store<uint32_t>(tile, top);
   }
 
  private:
-  static TV_DEVICE uint32_t* table() { return shared_at<uint32_t>(0); }
-
-  TV_DEVICE void tabulate() const {
-    static_assert(kThreads == 256);
-    uint32_t levels[kChannels];
-    TV_UNROLL
-    for (int c = 0; c < kChannels; ++c) levels[c] = threadIdx.x;
-    convert(levels);
-    TV_UNROLL
-    for (int c = 0; c < kChannels; ++c) table()[c * 256 + threadIdx.x] = levels[c];
-  }
+  static TV_DEVICE uint32_t* table() { return shared_at<uint32_t>(kBlockStateBytes); }
 
   template <int kCount>
-  TV_DEVICE void convert(uint32_t (&bits)[kCount]) const {
+  TV_DEVICE void convert(uint32_t* bits) const {
     float values[kCount];
     TV_UNROLL
     for (int i = 0; i < kCount; ++i) values[i] = decode<T, float>(bits[i]);
-    const Program program = job_.program(strip_.image);
-    for (int s = 0; s < program.steps; ++s) {
-      const Step step = program[s];
+#pragma unroll 1
+    for (int s = 0; s < program_.steps; ++s) {
+      const Step step = program_[s];
       float operands[kChannels];
       TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) operands[c] = step.operand(strip_.channel + c);
-      step.apply(values, [&](int i) { return operands[i % kChannels]; });
+      for (int c = 0; c < kChannels; ++c) operands[c] = step.operand(strip.channel + c);
+      step.apply<(kChannels == 3 && kCount > 3)>(values,
+                                                 [&](int i) { return operands[i % kChannels]; });
+      round_tile(step.dtype, values);
     }
-    with_type(job_.target.dtype, [&](auto type) {
+    with_type(dtype_, [&](auto type) {
       TV_UNROLL
       for (int i = 0; i < kCount; ++i) bits[i] = encode<decltype(type)>(values[i]);
     });
@@ -77,11 +99,10 @@ class Epilogue {
 
   template <class Out>
   TV_DEVICE void store(const uint32_t (&tile)[kRows * kChannels], int top) const {
-    const View target = job_.target[strip_.image];
-    const bool interleaved = kChannels > 1 && target.is_interleaved(kChannels, sizeof(Out));
+    const bool interleaved = kChannels > 1 && target_.is_interleaved(channels_, sizeof(Out));
     constexpr int kRowElements = kChannels * kTileColumns;
-    const int column = threadIdx.x % kTileColumns, first_row = threadIdx.x / kTileColumns * kRows;
-    Out* staged = shared_at<Out>(kTableBytes) + first_row * kRowElements;
+    const int column = own_column(), first_row = own_row(kRows);
+    Out* staged = shared_at<Out>(kStagingOffset) + first_row * kRowElements;
     TV_UNROLL
     for (int c = 0; c < kChannels; ++c) {
       Out* first = staged + (interleaved ? column * kChannels + c : c * kTileColumns + column);
@@ -93,18 +114,18 @@ class Epilogue {
     // A team of threads stores each row.
     constexpr int kTeam = kThreads / kTileRows;
     const int row = threadIdx.x / kTeam;
-    if (top + row >= strip_.bottom) return;
-    const int staged_row = kTableBytes + row * kRowElements * sizeof(Out);
-    uint8_t* to = target.at(strip_.channel, top + row, strip_.left);
+    if (top + row >= strip.bottom) return;
+    const int staged_row = kStagingOffset + row * kRowElements * sizeof(Out);
+    uint8_t* to = target_.at(strip.channel, top + row, strip.left);
     if (interleaved) {
-      return store_run<Out, kTeam>(staged_row, to, strip_.columns * kChannels, sizeof(Out));
+      return store_run<Out, kTeam>(staged_row, to, strip.columns * kChannels, sizeof(Out));
     }
     // A planar run of bytes has few chunks, so the team splits up over the channels.
     constexpr int kSquad = sizeof(Out) == 1 && kChannels > 1 ? kTeam / 4 : kTeam;
 #pragma unroll 1
-    for (int c = threadIdx.x % kTeam / kSquad; c < kChannels; c += kTeam / kSquad) {
+    for (int c = threadIdx.x % kTeam / kSquad; c < channels_; c += kTeam / kSquad) {
       store_run<Out, kSquad>(staged_row + c * kTileColumns * sizeof(Out),
-                             to + c * target.channel_stride, strip_.columns, target.column_stride);
+                             to + c * target_.channel_stride, strip.columns, target_.column_stride);
     }
   }
 
@@ -128,8 +149,11 @@ class Epilogue {
     }
   }
 
-  const Job& job_;
-  Strip strip_;
+  View target_;
+  Program program_;
+  Dtype dtype_;
+  int channels_;  // of the block's, those that the target has
+  bool converts_, tabulates_;
 };
 
 }  // namespace tvcuda::cuda

@@ -1,4 +1,4 @@
-// The CUDA backend's boundary. Each call is one launch on `stream`, and never synchronises.
+// The CUDA backend's boundary. No call synchronises. Each is one launch, or two if it has scratch.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -7,7 +7,22 @@
 
 namespace tvcuda::cuda {
 
-cudaError_t gather(const Job& job, cudaStream_t stream);
-cudaError_t resample(const ResampleJob& job, cudaStream_t stream);
+struct Queue {
+  cudaStream_t stream;
+  uint8_t* scratch;  // `scratch_bytes(job)` of device memory, uninitialised
+};
+
+inline int64_t scratch_bytes(const Job&) { return 0; }
+int64_t scratch_bytes(const ReduceJob& job);
+int64_t scratch_bytes(const JpegJob& job);
+
+cudaError_t run(const Job& job, Queue queue);
+cudaError_t run(const ResampleJob& job, Queue queue);
+cudaError_t run(const ReduceJob& job, Queue queue);
+cudaError_t run(const BlurJob& job, Queue queue);
+cudaError_t run(const SharpenJob& job, Queue queue);
+cudaError_t run(const WarpJob& job, Queue queue);
+cudaError_t run(const NoiseJob& job, Queue queue);
+cudaError_t run(const JpegJob& job, Queue queue);
 
 }  // namespace tvcuda::cuda

@@ -18,10 +18,10 @@ struct Source {
   int channel;
   bool interleaved;
 
-  TV_DEVICE Source(const Job& job, const Strip& strip, const View& view, const Window& through)
+  TV_DEVICE Source(const View& view, const Window& through, PerChannel outside, const Strip& strip)
       : image(view),
         window(through),
-        fill(job.fill(strip.image)),
+        fill(outside),
         channel(strip.channel),
         interleaved(kChannels > 1 && view.is_interleaved(kChannels, sizeof(T))) {}
 

@@ -9,12 +9,22 @@ namespace tvcuda::cuda {
 constexpr int kTileColumns = 128;
 constexpr int kThreads = 2 * kTileColumns;
 
-// RGB and RGBA keep a pixel in one thread. Any other image goes one channel at a time.
-template <class Visitor>
-cudaError_t with_channels(int channels, Visitor visit) {
-  if (channels == 3) return visit(std::integral_constant<int, 3>{});
-  if (channels == 4) return visit(std::integral_constant<int, 4>{});
-  return visit(std::integral_constant<int, 1>{});
+TV_DEVICE int own_column() { return threadIdx.x % kTileColumns; }
+TV_DEVICE int own_row(int rows_a_thread) { return threadIdx.x / kTileColumns * rows_a_thread; }
+
+template <class T, int kChannels>
+struct Pixel {};
+
+// RGB keeps a pixel in one thread, and so may RGBA. Any other image goes one channel at a time.
+template <bool kWithRgba, class Visitor>
+cudaError_t with_pixel_type(const Job& job, Visitor visit) {
+  return with_type(job.source.dtype, [&]<class T>(T) {
+    if (job.channels == 3) return visit(Pixel<T, 3>{});
+    if constexpr (kWithRgba) {
+      if (job.channels == 4) return visit(Pixel<T, 4>{});
+    }
+    return visit(Pixel<T, 1>{});
+  });
 }
 
 struct Strip {
@@ -44,10 +54,15 @@ struct Tiling {
 
   TV_DEVICE Strip strip(const Job& job) const {
     // Channels vary fastest, so that the planes of interleaved memory meet in the cache.
-    const uint32_t cell = blockIdx.x / groups, band = cell / across;
-    const int left = cell % across * columns, top = band % down * rows;
-    return {band / down, int(blockIdx.x % groups) * channels, top, lesser(top + rows, job.height),
-            left,        lesser(columns, job.width - left)};
+    const uint32_t cell = blockIdx.x / groups;
+    return strip(job, cell / (across * down), blockIdx.x % groups, cell % (across * down));
+  }
+
+  TV_DEVICE Strip strip(const Job& job, uint32_t image, int group, uint32_t cell) const {
+    const int left = cell % across * columns, top = cell / across * rows;
+    return {image, group * channels,
+            top,   lesser(top + rows, job.height),
+            left,  lesser(columns, job.width - left)};
   }
 };
 

@@ -1,0 +1,155 @@
+"""Steers torchvision around its faults, for the inputs that our kernels leave to it.
+
+Those are other dtypes and inputs that need a gradient. Each correction takes torchvision's function, then
+its arguments.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torchvision.transforms import _functional_tensor as stock_v1
+from torchvision.transforms.v2 import functional as stock
+from torchvision.tv_tensors import Mask
+
+from .lowering.arguments import interpolation_name
+from .stages import IMAGE_TYPES, WRAPPED_TYPES
+
+Function = Callable[..., torch.Tensor]
+
+_BILINEAR = stock.InterpolationMode.BILINEAR
+_HALVES = (torch.float16, torch.bfloat16)
+_NARROW_INTEGERS = (torch.uint8, torch.int8, torch.uint16, torch.int16)
+
+
+def corrected(name: str, function: Function, inpt: Any, *arguments: Any, **keywords: Any) -> Any:
+    kind, correction = type(inpt), _CORRECTIONS.get(name)
+    if correction is None or kind not in IMAGE_TYPES or (kind is Mask and name != "crop"):
+        return function(inpt, *arguments, **keywords)
+    if kind not in WRAPPED_TYPES:
+        return correction(function, inpt, *arguments, **keywords)
+    plain = lambda image, *args, **kwargs: function(image.as_subclass(kind), *args, **kwargs).as_subclass(torch.Tensor)  # noqa: E731
+    return correction(plain, inpt.as_subclass(torch.Tensor), *arguments, **keywords).as_subclass(kind)
+
+
+def _crop(function: Function, image: torch.Tensor, top: int, left: int, height: int, width: int) -> torch.Tensor:
+    # A box wholly above or left of the image would index it from the other end.
+    return function(image, max(top, -abs(height)), max(left, -abs(width)), height, width)
+
+
+def _brightness(function: Function, image: torch.Tensor, brightness_factor: float) -> torch.Tensor:
+    # An int would wrap.
+    return function(image, float(brightness_factor) if isinstance(brightness_factor, int) else brightness_factor)
+
+
+def _solarize(function: Function, image: torch.Tensor, threshold: float) -> torch.Tensor:
+    return function(image, float(threshold) if isinstance(threshold, int) and threshold < 0 else threshold)
+
+
+def _to_dtype(
+    function: Function, image: torch.Tensor, dtype: torch.dtype = torch.float32, scale: bool = False
+) -> torch.Tensor:
+    if scale and dtype in _HALVES and not image.is_floating_point():
+        return function(image, torch.float32, True).to(dtype)  # a wide integer would overflow before it is scaled
+    if (
+        scale
+        and dtype in (*_NARROW_INTEGERS, torch.int32)
+        and (image.dtype in _HALVES or (image.dtype, dtype) == (torch.float32, torch.uint16))
+    ):
+        return function(image.double(), dtype, True)  # 1.0 would round up to one past the maximum
+    return function(image, dtype, scale)
+
+
+def _through_float32(function: Function, image: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
+    """For operations that convert to floats and back themselves."""
+    if image.dtype != torch.uint16 and image.dtype not in _HALVES:
+        return function(image, *arguments, **keywords)
+    result = function(stock.to_dtype_image(image, torch.float32, True), *arguments, **keywords)
+    return _to_dtype(stock.to_dtype_image, result, image.dtype, True)
+
+
+def _hue(function: Function, image: torch.Tensor, hue_factor: float) -> torch.Tensor:
+    # v2 works in place, which autograd refuses; v1 does not.
+    needs_gradient = image.requires_grad and torch.is_grad_enabled()
+    return _through_float32(stock_v1.adjust_hue if needs_gradient else function, image, hue_factor)
+
+
+def _saturating(function: Function, image: torch.Tensor, interpolation: Any) -> torch.Tensor:
+    # Overshoot would wrap.
+    if image.dtype not in _NARROW_INTEGERS or interpolation_name(interpolation) not in ("bicubic", "lanczos"):
+        return function(image)
+    limits = torch.iinfo(image.dtype)
+    return function(image.float()).clamp(limits.min, limits.max).round().to(image.dtype)
+
+
+def _resize(
+    function: Function,
+    image: torch.Tensor,
+    size: Any,
+    interpolation: Any = _BILINEAR,
+    max_size: Any = None,
+    antialias: Any = True,
+) -> torch.Tensor:
+    def resize(image: torch.Tensor) -> torch.Tensor:
+        result = function(image, size, interpolation, max_size, antialias)
+        if result.shape[-1] != 1 or result.shape[-2] in (1, image.shape[-2]):
+            return result
+        # Antialiasing to a width of 1 repeats the first value; to a height of 1 it is right.
+        return function(image.mT.contiguous(), [1, result.shape[-2]], interpolation, None, antialias).mT
+
+    return resize(image) if image.dtype == torch.uint8 else _saturating(resize, image, interpolation)
+
+
+def _resized_crop(
+    function: Function,
+    image: torch.Tensor,
+    top: int,
+    left: int,
+    height: int,
+    width: int,
+    size: Any,
+    interpolation: Any = _BILINEAR,
+    antialias: Any = True,
+) -> torch.Tensor:
+    return _resize(
+        stock.resize_image,
+        _crop(stock.crop_image, image, top, left, height, width),
+        size,
+        interpolation,
+        None,
+        antialias,
+    )
+
+
+def _warp(function: Function, image: torch.Tensor, *arguments: Any, **keywords: Any) -> torch.Tensor:
+    # The grid would be built in half precision.
+    if image.dtype not in _HALVES:
+        return function(image, *arguments, **keywords)
+    return function(image.float(), *arguments, **keywords).to(image.dtype)
+
+
+def _elastic(
+    function: Function,
+    image: torch.Tensor,
+    displacement: torch.Tensor,
+    interpolation: Any = _BILINEAR,
+    fill: Any = None,
+) -> torch.Tensor:
+    return _saturating(lambda image: _warp(function, image, displacement, interpolation, fill), image, interpolation)
+
+
+_CORRECTIONS: dict[str, Function] = {
+    "adjust_brightness": _brightness,
+    "adjust_gamma": _through_float32,
+    "adjust_hue": _hue,
+    "affine": _warp,
+    "crop": _crop,
+    "elastic": _elastic,
+    "equalize": _through_float32,
+    "perspective": _warp,
+    "resize": _resize,
+    "resized_crop": _resized_crop,
+    "rotate": _warp,
+    "solarize": _solarize,
+    "to_dtype": _to_dtype,
+}

@@ -1,0 +1,89 @@
+// torchvision's colour arithmetic, step for step. `bound` is 255 for uint8 and 1 for floats.
+#pragma once
+
+#include "lane.h"
+
+namespace tvcuda {
+
+template <class Lane>
+struct Rgb {
+  Lane r, g, b;
+};
+
+// Rounds toward zero. For values that fit an integer.
+template <class Lane>
+TV_INLINE Lane whole_part(Lane value) {
+  return Native<Lane>::from_integer(Native<Lane>::truncate(value));
+}
+
+template <class Lane>
+TV_INLINE Lane limit(Lane value, float bound) {
+  return clamp(value, Lane{}, splat<Lane>(bound));
+}
+
+// The weights sum to 0.9999, and uint8 truncates, so a grey pixel loses a level.
+template <class Lane>
+TV_INLINE Lane grey(Rgb<Lane> pixel, bool is_integer) {
+  const Lane red_green = Native<Lane>::fma(pixel.g, splat<Lane>(0.587f), pixel.r * 0.2989f);
+  const Lane value = Native<Lane>::fma(pixel.b, splat<Lane>(0.114f), red_green);
+  return is_integer ? whole_part(value) : value;
+}
+
+// `rest` is 1 - factor, formed in double.
+template <class Lane>
+TV_INLINE Lane blend(Lane value, float factor, Lane other, float rest, float bound) {
+  return limit(Native<Lane>::fma(other, splat<Lane>(rest), value * factor), bound);
+}
+
+template <class Lane>
+TV_INLINE Rgb<Lane> saturated(Rgb<Lane> p, Lane other, float factor, float rest, float bound) {
+  return {blend(p.r, factor, other, rest, bound), blend(p.g, factor, other, rest, bound),
+          blend(p.b, factor, other, rest, bound)};
+}
+
+template <class Lane>
+TV_INLINE Rgb<Lane> scaled(Rgb<Lane> p, float factor) {
+  return {p.r * factor, p.g * factor, p.b * factor};
+}
+
+// Turns a pixel in [0, 1] by a fraction of the colour circle, through HSV.
+template <class Lane>
+TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn) {
+  const auto [r, g, b] = pixel;
+  const Lane zero{}, one = zero + 1;
+  const Lane value = greater(greater(r, g), b), chroma = value - lesser(lesser(r, g), b);
+  const Lane saturation = chroma / ((chroma == 0) | (value == 0) ? one : value);
+  const Lane divisor = chroma == 0 ? one : chroma;
+  const Lane base = value == r ? zero : value == g ? zero + 2 : zero + 4;
+  const Lane behind = value == r ? b : value == g ? r : g;
+  const Lane ahead = value == r ? g : value == g ? b : r;
+  Lane hue = ((value - behind) / divisor + base - (value - ahead) / divisor) * float(1.0 / 6) + 1;
+  hue = (hue >= 1 ? hue - 1 : hue) + turn;
+  hue = (hue >= 1 ? hue - 1 : hue < 0 ? hue + 1 : hue) * 6;
+
+  const Lane whole = whole_part(hue), sector = whole == 6 ? zero : whole;
+  const Lane ramp = saturation * (hue - whole);
+  const Lane low = limit((1 - saturation) * value, 1);
+  const Lane falling = limit((1 - ramp) * value, 1);
+  const Lane rising = limit((ramp + (1 - saturation)) * value, 1);
+  return {sector < 1   ? value
+          : sector < 2 ? falling
+          : sector < 4 ? low
+          : sector < 5 ? rising
+                       : value,
+          sector < 1   ? rising
+          : sector < 3 ? value
+          : sector < 4 ? falling
+                       : low,
+          sector < 2   ? low
+          : sector < 3 ? rising
+          : sector < 5 ? value
+                       : falling};
+}
+
+template <class Lane>
+TV_HEAVY Lane power(Lane base, float exponent) {
+  return Native<Lane>::power(base, exponent);
+}
+
+}  // namespace tvcuda

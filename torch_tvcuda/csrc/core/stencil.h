@@ -1,0 +1,54 @@
+// The arithmetic of Gaussian blur and of sharpening.
+#pragma once
+
+#include "colour.h"
+#include "sampler.h"
+
+namespace tvcuda {
+
+constexpr int kMaxBlurRadius = 63;
+
+// One axis of a blur, with the interface of a Sampler. The border reflects.
+struct Gaussian {
+  int inputs, radius;
+  float falloff;
+
+  TV_INLINE Gaussian(int side, int requested_radius, float sigma, Dtype dtype) : inputs(side) {
+    sigma = sigma > 1e-3f ? lesser(sigma, 1e6f) : 1e-3f;
+    falloff = -0.5f / (sigma * sigma);
+    // Past 5.7 sigma a weight is under 1e-7, which moves no level. In a float it would carry a NaN.
+    radius = dtype == Dtype::UInt8 ? lesser(requested_radius, int(5.7f * sigma)) : requested_radius;
+  }
+
+  TV_INLINE bool needs_normalising() const { return true; }
+  TV_INLINE int inside(int tap) const { return apply_border(Border::Reflect, tap, inputs); }
+  TV_INLINE Taps<float> taps(int output) const {
+    return {output - radius, 2 * radius + 1, float(-radius)};
+  }
+
+  TV_INLINE Stretch inputs_of(Range outputs) const {
+    const int first = greater(outputs.start - radius, 0);
+    return {first, lesser(outputs.start + outputs.length + radius, inputs) - first};
+  }
+
+  TV_INLINE float weight(const Taps<float>& taps, int k) const {
+    return expf((taps.offset + k) * (taps.offset + k) * falloff);
+  }
+};
+
+// The bits of a pixel moved toward its smoothed 3x3 neighbourhood by `amount`, which is 1 minus the
+// sharpness factor. Pixels that are not `inner` lie on the image's edge, and are only clamped.
+template <class T, class Lane, class Mask>
+TV_INLINE BitsOf<Lane> sharpened(const Lane (&around)[9], float amount, Mask inner) {
+  constexpr bool kInteger = std::is_same_v<T, uint8_t>;
+  Lane smooth{};
+  TV_UNROLL
+  for (int i = 0; i < 9; ++i) {
+    smooth = Native<Lane>::fma(around[i], splat<Lane>((i == 4 ? 5.0 : 1.0) / 13), smooth);
+  }
+  if (kInteger) smooth = smooth + 0x1p23f - 0x1p23f;
+  const Lane moved = Native<Lane>::fma(smooth - around[4], splat<Lane>(amount), around[4]);
+  return encode<T>(limit(inner ? moved : around[4], kInteger ? 255 : 1));
+}
+
+}  // namespace tvcuda

@@ -1,0 +1,141 @@
+// Where a warp reads for each output pixel, and how it blends what it finds. Positions follow
+// torch's float32 steps through [-1, 1], so that nearest ties fall the same way.
+#pragma once
+
+#include "colour.h"
+#include "sampler.h"
+
+namespace tvcuda {
+
+// These numbers are stored in exported programs.
+enum class Projection : int32_t { Affine, Perspective, Displacement };
+
+// A row is the first eight entries of the 3x3 matrix from output to input pixels.
+constexpr int kWarpFields = 8;
+
+template <class Lane>
+struct Point {
+  Lane x, y;
+};
+
+class Warp {
+ public:
+  TV_INLINE Warp(Projection projection, const float* row, const View& source, int height, int width)
+      : projection_(projection),
+        size_{float(source.width), float(source.height)},
+        last_{float(width - 1), float(height - 1)} {
+    TV_UNROLL
+    for (int i = 0; i < kWarpFields; ++i) {
+      matrix_[i] = i < 6 ? row[i] / (0.5f * (i < 3 ? size_.x : size_.y)) : row[i];
+    }
+    const double w = width, h = height;
+    corner_ = {float((w - 1) / w), float((h - 1) / h)};
+    pitch_ = {2 * corner_.x / greater(last_.x, 1.f), 2 * corner_.y / greater(last_.y, 1.f)};
+  }
+
+  TV_INLINE bool displaces() const { return projection_ == Projection::Displacement; }
+
+  // In source pixels, at most a few outside the image whatever the row holds.
+  template <class Lane>
+  TV_INLINE Point<Lane> position(Lane x, float y, Point<Lane> displacement) const {
+    const float* m = matrix_;
+    Point<Lane> unit;
+    if (projection_ == Projection::Affine) {
+      const Lane u = x - 0.5f * last_.x;
+      const float v = y - 0.5f * last_.y;
+      unit = {u * m[0] + v * m[1] + m[2], u * m[3] + v * m[4] + m[5]};
+    } else if (projection_ == Projection::Perspective) {
+      const Lane u = x + 0.5f;
+      const float v = y + 0.5f;
+      const Lane depth = u * m[6] + v * m[7] + 1;
+      unit = {(u * m[0] + v * m[1] + m[2]) / depth - 1, (u * m[3] + v * m[4] + m[5]) / depth - 1};
+    } else {
+      unit = {spaced(x, last_.x, corner_.x, pitch_.x) + displacement.x,
+              spaced(splat<Lane>(y), last_.y, corner_.y, pitch_.y) + displacement.y};
+    }
+    return {to_pixels(unit.x, size_.x), to_pixels(unit.y, size_.y)};
+  }
+
+ private:
+  // torch.linspace, which steps from the nearer end.
+  template <class Lane>
+  static TV_INLINE Lane spaced(Lane index, float last, float corner, float pitch) {
+    const Lane step = splat<Lane>(pitch);
+    return 2 * index < last ? Native<Lane>::fma(step, index, splat<Lane>(-corner))
+                            : Native<Lane>::fma(step, index - last, splat<Lane>(corner));
+  }
+
+  // A NaN counts as outside.
+  template <class Lane>
+  static TV_INLINE Lane to_pixels(Lane unit, float size) {
+    const Lane pixels = Native<Lane>::fma(unit + 1, splat<Lane>(0.5f * size), splat<Lane>(-0.5f));
+    return lesser(greater(splat<Lane>(-4), pixels), splat<Lane>(size + 3));
+  }
+
+  Projection projection_;
+  Point<float> size_, last_, corner_, pitch_;
+  float matrix_[kWarpFields];
+};
+
+// The 1, 2 or 4 taps around a position along one axis.
+template <class Lane, int kTaps>
+struct Footprint {
+  Lane first, weights[kTaps];
+
+  TV_INLINE explicit Footprint(Lane position) {
+    const Lane nearest = position + 0x1.8p23f - 0x1.8p23f;  // ties go to even
+    const Lane before = nearest > position ? nearest - 1 : nearest, t = position - before;
+    first = kTaps == 1 ? nearest : before - float(kTaps / 2 - 1);
+    if constexpr (kTaps == 1) weights[0] = splat<Lane>(1);
+    if constexpr (kTaps == 2) weights[0] = 1 - t, weights[1] = t;
+    if constexpr (kTaps == 4) {
+      weights[0] = cubic(t + 1, -0.75f), weights[1] = cubic(t, -0.75f);
+      weights[2] = cubic(1 - t, -0.75f), weights[3] = cubic(2 - t, -0.75f);
+    }
+  }
+
+  TV_INLINE auto is_inside(int tap, int side) const {
+    return (first >= float(-tap)) & (first < float(side - tap));
+  }
+};
+
+// `value(j, i)` is the tap in row j and column i, and zero outside the image.
+template <class Lane, int kTaps, class Values>
+TV_INLINE Lane interpolate(const Footprint<Lane, kTaps>& y, const Footprint<Lane, kTaps>& x,
+                           Values value) {
+  if (kTaps == 1) return value(0, 0);
+  Lane sum{};
+  TV_UNROLL
+  for (int j = 0; j < kTaps; ++j) {
+    TV_UNROLL
+    for (int i = 0; i < kTaps; ++i) {
+      sum = Native<Lane>::fma(value(j, i), y.weights[j] * x.weights[i], sum);
+    }
+  }
+  return sum;
+}
+
+// The same sample of an image of ones.
+template <class Lane, int kTaps>
+TV_INLINE Lane coverage(const Footprint<Lane, kTaps>& y, const Footprint<Lane, kTaps>& x,
+                        const View& image) {
+  return interpolate(y, x, [&](int j, int i) TV_INLINE_LAMBDA {
+    return y.is_inside(j, image.height) & x.is_inside(i, image.width) ? splat<Lane>(1) : Lane{};
+  });
+}
+
+// torchvision weighs the edge twice, once in `value` and once here, and models have seen that.
+template <int kTaps, class Lane>
+TV_INLINE Lane with_fill(Lane value, Lane covered, float fill) {
+  if (kTaps == 1) return covered < 0.5f ? splat<Lane>(fill) : value;
+  return (value - fill) * covered + fill;
+}
+
+template <class Visitor>
+TV_INLINE void with_taps(Filter filter, Visitor visit) {
+  if (filter == Filter::Bilinear) return visit(std::integral_constant<int, 2>{});
+  if (filter == Filter::Bicubic) return visit(std::integral_constant<int, 4>{});
+  visit(std::integral_constant<int, 1>{});
+}
+
+}  // namespace tvcuda

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "gather.h"
+#include "jpeg.h"
+#include "noise.h"
+#include "reduce.h"
+#include "resample.h"
+#include "stencil.h"
+#include "warp.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+constexpr Kernels kFamilies{gather, resample, reduce, blur, sharpen, warp, add_noise, compress};
+
+}  // namespace
+}  // namespace tvcuda::cpu

@@ -1,0 +1,56 @@
+// A program's first steps, as far as they take each uint8 level to another on its own, as a table.
+#pragma once
+
+#include "pixel.h"
+
+namespace tvcuda::cpu {
+namespace {
+
+class LevelTable {
+ public:
+  LevelTable(Program program, RunLayout layout, Dtype source) : period_(layout.pixel) {
+    while (source == Dtype::UInt8 && steps_ < program.steps && program[steps_].is_integer() &&
+           !program[steps_].mixes()) {
+      ++steps_;
+    }
+    if (steps_ == 0) return;
+    program.steps = steps_;
+    const int channels = layout.planes * layout.pixel;
+    const PixelProgram steps(program, RunLayout(channels, kLevels, false));
+    levels_.resize(channels * kLevels);
+    for (int c = 0; c < channels; ++c) {
+      uint8_t* levels = &levels_[c * kLevels];
+      for (int level = 0; level < kLevels; ++level) levels[level] = level;
+      void* out = levels;
+      steps.run<uint8_t>(&levels, Dtype::UInt8, &out, kLevels, c);
+    }
+    if (std::equal(levels_.begin() + kLevels, levels_.end(), levels_.begin())) period_ = 1;
+  }
+
+  int steps() const { return steps_; }
+
+  // `in` starts on a pixel, and may be `out`.
+  void run(const uint8_t* in, uint8_t* out, int64_t count, int plane) const {
+    const uint8_t* levels = &levels_[plane * kLevels];
+    const int period = period_;
+    int64_t i = 0;
+    if (period == 1) {
+      for (; i + kBytes <= count; i += kBytes) store(out + i, look_up(levels, load<Bytes>(in + i)));
+    } else if (period == 3) {
+      for (; i < count; i += 3) {
+        const uint8_t r = in[i], g = in[i + 1], b = in[i + 2];
+        out[i] = levels[r], out[i + 1] = levels[kLevels + g], out[i + 2] = levels[2 * kLevels + b];
+      }
+    }
+    for (; i < count; i += period) {
+      for (int c = 0; c < period; ++c) out[i + c] = levels[c * kLevels + in[i + c]];
+    }
+  }
+
+ private:
+  int steps_ = 0, period_;
+  std::vector<uint8_t> levels_;
+};
+
+}  // namespace
+}  // namespace tvcuda::cpu

@@ -1,0 +1,85 @@
+// Affine, perspective and elastic warps. Each thread works out its own positions in registers, and
+// loads the taps through the cache; texture filtering's 8-bit fractions would not match
+// torchvision. Limited by: the number of loads, which are single elements.
+#include "epilogue.cuh"
+
+namespace tvcuda::cuda {
+namespace {
+
+constexpr int kRows = 4;
+
+template <class T, int kChannels>
+struct WarpBlock {
+  using Finish = Epilogue<T, kChannels, kRows>;
+
+  Finish epilogue;
+  View source;
+  Warp warp;
+  float fill[kChannels];
+
+  TV_DEVICE WarpBlock(const WarpJob& job, const Strip& strip)
+      : epilogue(job, strip),
+        source(job.source[strip.image]),
+        warp(job.projection, job.parameters[strip.image], source, job.height, job.width) {
+    source.data = source.at(strip.channel, 0, 0);
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) fill[c] = job.fill(strip.image)[strip.channel + c];
+  }
+
+  template <int kTaps>
+  TV_DEVICE void sample(Point<float> at, bool has_fill, uint32_t* pixel) const {
+    const Footprint<float, kTaps> x(at.x), y(at.y);
+    const float covered = has_fill ? coverage(y, x, source) : 0;
+    const int64_t corner = int(y.first) * source.row_stride + int(x.first) * source.column_stride;
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) {
+      const float value = interpolate(y, x, [&](int j, int i) {
+        const bool inside = y.is_inside(j, source.height) & x.is_inside(i, source.width);
+        return inside ? decode<T, float>(load_global<Storage<T>>(source.at(c, j, i) + corner))
+                      : 0.f;
+      });
+      pixel[c] = quantize<T>(has_fill ? with_fill<kTaps>(value, covered, fill[c]) : value);
+    }
+  }
+};
+
+template <class T, int kChannels>
+__global__ void __launch_bounds__(kThreads, 2)
+    warp_kernel(const __grid_constant__ WarpJob job, const Tiling tiling) {
+  const auto& block =
+      shared_by_block([&] { return WarpBlock<T, kChannels>(job, tiling.strip(job)); });
+  const Strip& strip = block.epilogue.strip;
+  const int x = strip.left + lesser(own_column(), strip.columns - 1);
+  block.epilogue.tabulate();
+  for (int top = strip.top; top < strip.bottom; top += 2 * kRows) {
+    uint32_t tile[kRows * kChannels] = {};
+#pragma unroll 1
+    for (int row = 0; row < kRows; ++row) {
+      const int y = lesser(top + own_row(kRows) + row, strip.bottom - 1);
+      Point<float> shift{};
+      if (block.warp.displaces()) {
+        const auto* pair =
+            reinterpret_cast<const uint8_t*>(job.displacement + 2 * (int64_t(y) * job.width + x));
+        shift = {load_global<float>(pair), load_global<float>(pair + sizeof(float))};
+      }
+      const Point<float> at = block.warp.position(float(x), y, shift);
+      with_taps(job.filter, [&](auto taps) {
+        block.template sample<decltype(taps)::value>(at, job.has_fill, tile);
+      });
+      rotate<kChannels>(tile);
+    }
+    block.epilogue.finish(tile, top);
+  }
+}
+
+}  // namespace
+
+cudaError_t run(const WarpJob& job, Queue queue) {
+  return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
+    const Tiling tiling(job, kChannels);
+    return launch(warp_kernel<T, kChannels>, tiling.blocks(job), kThreads,
+                  WarpBlock<T, kChannels>::Finish::shared_bytes(job, 0), queue.stream, job, tiling);
+  });
+}
+
+}  // namespace tvcuda::cuda

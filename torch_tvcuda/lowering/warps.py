@@ -1,0 +1,140 @@
+"""Lowerings of the warps. The matrices are torchvision's own, which also move its boxes and keypoints."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torchvision.transforms.functional import _get_perspective_coeffs
+from torchvision.transforms.v2.functional._geometry import _compute_affine_output_size, _get_inverse_affine_matrix
+
+from ..stages import Copy, Filter, Flip, ImageSpec, Projection, Stage, Transpose, Warp
+from .arguments import Fill, Interpolation, check_sides, interpolation_name, number, numbers, plain_tensor
+
+Points = Sequence[Sequence[float]]
+
+_FILTERS = {"nearest": Filter.NEAREST, "bilinear": Filter.BILINEAR, "bicubic": Filter.BICUBIC}
+
+
+def affine(
+    image: ImageSpec,
+    angle: float,
+    translate: Sequence[float],
+    scale: float,
+    shear: float | Sequence[float],
+    interpolation: Interpolation = "nearest",
+    fill: Fill = None,
+    center: Sequence[float] | None = None,
+) -> list[Stage]:
+    if not isinstance(angle, (int, float)):
+        raise TypeError(f"angle must be an int or a float, got {angle!r}")
+    if number(scale, "scale") <= 0:
+        raise ValueError(f"scale must be positive, got {scale}")
+    if isinstance(shear, (list, tuple)):
+        shears = _pair([*shear, *shear] if len(shear) == 1 else shear, "shear")
+    else:
+        shears = [number(shear, "shear"), 0.0]
+    matrix = _get_inverse_affine_matrix(
+        _pivot(image, center), angle, _pair(translate, "translate"), float(scale), shears
+    )
+    return [_warp(image, Projection.AFFINE, matrix, interpolation, fill)]
+
+
+def rotate(
+    image: ImageSpec,
+    angle: float,
+    interpolation: Interpolation = "nearest",
+    expand: bool = False,
+    center: Sequence[float] | None = None,
+    fill: Fill = None,
+) -> list[Stage]:
+    angle = number(angle, "angle") % 360
+    if center is None:
+        if angle == 0:
+            return [Copy(image.interleaved)]
+        if angle == 180:
+            return [Flip(True), Flip(False)]
+        if angle in (90, 270) and (expand or image.height == image.width):
+            return [Flip(angle == 270), Transpose()]
+    matrix = _get_inverse_affine_matrix(_pivot(image, center), -angle, [0.0, 0.0], 1.0, [0.0, 0.0])
+    warp = _warp(image, Projection.AFFINE, matrix, interpolation, fill)
+    if not expand:
+        return [warp]
+    with torch.autocast("cpu", enabled=False):
+        width, height = _compute_affine_output_size(matrix, image.width, image.height)
+    check_sides(height, width, "expand")
+    return [warp._replace(height=height, width=width)]
+
+
+def perspective(
+    image: ImageSpec,
+    startpoints: Points | None,
+    endpoints: Points | None,
+    interpolation: Interpolation = "bilinear",
+    fill: Fill = None,
+    coefficients: Sequence[float] | None = None,
+) -> list[Stage]:
+    if startpoints is None or endpoints is None:
+        if coefficients is None:
+            raise ValueError("perspective needs startpoints and endpoints, or coefficients")
+    elif coefficients is not None:
+        raise ValueError("perspective takes startpoints and endpoints, or coefficients, but not both")
+    elif any(len(points) != 4 or any(len(point) != 2 for point in points) for points in (startpoints, endpoints)):
+        raise ValueError(f"startpoints and endpoints must each be four (x, y) pairs, got {startpoints} and {endpoints}")
+    else:
+        coefficients = _get_perspective_coeffs(startpoints, endpoints)
+    matrix = numbers(coefficients, "coefficients")
+    if len(matrix) != 8:
+        raise ValueError(f"coefficients must have 8 values, got {len(matrix)}")
+    return [_warp(image, Projection.PERSPECTIVE, matrix, interpolation, fill)]
+
+
+def elastic(
+    image: ImageSpec, displacement: torch.Tensor, interpolation: Interpolation = "bilinear", fill: Fill = None
+) -> list[Stage]:
+    if not isinstance(displacement, torch.Tensor):
+        raise TypeError(f"displacement must be a tensor, got {type(displacement).__name__}")
+    shape = (1, image.height, image.width, 2)
+    if displacement.shape != shape:
+        raise ValueError(f"displacement must have shape {shape}, got {tuple(displacement.shape)}")
+    # The operator uploads from the host without waiting.
+    device = displacement.device if displacement.is_cpu else image.source.device
+    displacement = plain_tensor(displacement, "displacement").to(device, torch.float32)
+    return [_warp(image, Projection.DISPLACEMENT, (), interpolation, fill, displacement)]
+
+
+def _pair(values: Any, name: str) -> list[float]:
+    if not isinstance(values, (list, tuple)):
+        raise TypeError(f"{name} must be a sequence, got {values!r}")
+    if len(values) != 2:
+        raise ValueError(f"{name} must have 2 values, got {len(values)}")
+    return [number(value, name) for value in values]
+
+
+def _pivot(image: ImageSpec, center: Sequence[float] | None) -> list[float]:
+    """From the image's centre."""
+    if center is None:
+        return [0.0, 0.0]
+    x, y = _pair(center, "center")
+    return [x - image.width / 2, y - image.height / 2]
+
+
+def _warp(
+    image: ImageSpec,
+    projection: int,
+    matrix: Sequence[float],
+    interpolation: Interpolation,
+    fill: Fill,
+    displacement: torch.Tensor | None = None,
+) -> Warp:
+    mode = "nearest" if image.is_mask else interpolation_name(interpolation)
+    modes = ("nearest", "bilinear") if displacement is None else tuple(_FILTERS)
+    if mode not in modes:
+        raise ValueError(f"interpolation must be one of {', '.join(modes)}, got {mode!r}")
+    if fill is not None and not isinstance(fill, (int, float, list, tuple)):
+        raise ValueError(f"fill must be a number or a sequence of numbers, got {fill!r}")
+    fills = () if fill is None else numbers(fill, "fill")
+    if fill is not None and len(fills) not in (1, image.channels):
+        error = ValueError if displacement is None else RuntimeError
+        raise error(f"fill must have 1 or {image.channels} values, got {len(fills)}")
+    row = (*matrix, *[0.0] * (8 - len(matrix)))
+    return Warp(image.height, image.width, projection, _FILTERS[mode], row, displacement, fills)
