@@ -1,5 +1,6 @@
 """Other libraries doing the same work, each on its own kind of input. Those not installed are left out."""
 
+import functools
 import importlib.util
 import os
 from collections.abc import Callable
@@ -29,12 +30,28 @@ def _from_array(array: Any) -> torch.Tensor:
     return torch.from_numpy(np.array(array)).permute(2, 0, 1)
 
 
+@functools.cache
+def _normalized_levels() -> np.ndarray:
+    return ((np.arange(256)[:, None, None] / 255 - MEAN) / STD).astype(np.float32)
+
+
 def _opencv() -> Peer:
     import cv2
 
     cv2.setNumThreads(torch.get_num_threads())
     levels = np.arange(256, dtype=np.float32) * np.float32(1 / 255)
     affine = np.c_[np.diag(1 / np.array(STD)), -np.array(MEAN) / STD]
+    grey = np.array([0.2989, 0.587, 0.114])
+    saturation = 1.4 * np.eye(3) - 0.4 * grey
+    taps = {size: cv2.getGaussianKernel(size, 0.15 * size + 0.35) for size in (9, 23)}
+    quality = [cv2.IMWRITE_JPEG_QUALITY, 75]
+
+    def rotate(image: np.ndarray) -> np.ndarray:
+        height, width = image.shape[:2]
+        return cv2.warpAffine(
+            image, cv2.getRotationMatrix2D((width / 2 - 0.5, height / 2 - 0.5), 17, 1), (width, height)
+        )
+
     work: dict[str, Function] = {
         "resize nearest": lambda image: cv2.resize(image, (224, 224), interpolation=cv2.INTER_NEAREST),
         "pad": lambda image: cv2.copyMakeBorder(image, 4, 4, 4, 4, cv2.BORDER_CONSTANT),
@@ -43,22 +60,36 @@ def _opencv() -> Peer:
         "vertical_flip": lambda image: cv2.flip(image, 0),
         "to_dtype": lambda image: cv2.LUT(image, levels),
         "normalize": lambda image: cv2.transform(image, affine),
+        "cast and normalize": lambda image: cv2.LUT(image, _normalized_levels()),
+        "brightness": lambda image: cv2.convertScaleAbs(image, alpha=1.2),
+        "saturation": lambda image: cv2.transform(image, saturation),
+        "contrast": lambda image: cv2.addWeighted(image, 0.7, image, 0, 0.3 * (cv2.mean(image)[:3] @ grey - 0.5)),
+        "grayscale": lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None],
+        "invert": cv2.bitwise_not,
+        "blur 9": lambda image: cv2.sepFilter2D(image, -1, taps[9], taps[9]),
+        "blur 23": lambda image: cv2.sepFilter2D(image, -1, taps[23], taps[23]),
+        "rotate": rotate,
+        "jpeg": lambda image: cv2.imdecode(
+            cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), quality)[1], cv2.IMREAD_COLOR_RGB
+        ),
     }
     return Peer("OpenCV", work, _to_array, _from_array)
 
 
 def _pillow() -> Peer:
     import PIL
-    from PIL import Image
+    from PIL import Image, ImageOps
 
     work: dict[str, Function] = {
         "resize": lambda image: image.resize((224, 224), Image.Resampling.BILINEAR),
         "resize bicubic": lambda image: image.resize((224, 224), Image.Resampling.BICUBIC),
+        "equalize": ImageOps.equalize,
+        "autocontrast": ImageOps.autocontrast,
     }
     if importlib.util.find_spec("cv2"):
         import cv2
 
-        table = ((np.arange(256)[:, None, None] / 255 - MEAN) / STD).astype(np.float32)
+        table = _normalized_levels()
 
         def evaluate(image: Image.Image, kind: Image.Resampling) -> Any:
             width, height = (256 * side // min(image.size) for side in image.size)
@@ -86,6 +117,7 @@ def _albumentations() -> Peer:
         "horizontal_flip": A.HorizontalFlip(p=1),
         "vertical_flip": A.VerticalFlip(p=1),
         "to_dtype": A.ToFloat(),
+        "hue": A.ColorJitter((1, 1), (1, 1), (1, 1), (0.1, 0.1), p=1),
         "normalize": A.Normalize(tuple(MEAN), tuple(STD), max_pixel_value=1.0),
     }
     return Peer("Albumentations", {name: applied(each) for name, each in transforms.items()}, _to_array, _from_array)
@@ -114,6 +146,12 @@ def _cvcuda() -> Peer:
         "resize": [v2.Resize((224, 224))],
         "resize float32": [v2.Resize((224, 224))],
         "horizontal_flip": [v2.RandomHorizontalFlip(1)],
+        "hue": [v2.ColorJitter(hue=(0.1, 0.1))],
+        "contrast": [v2.ColorJitter(contrast=(0.7, 0.7))],
+        "saturation": [v2.ColorJitter(saturation=(1.4, 1.4))],
+        "equalize": [v2.RandomEqualize(1)],
+        "blur 9": [v2.GaussianBlur(9, 1.7)],
+        "rotate": [v2.RandomRotation((17, 17), v2.InterpolationMode.BILINEAR)],
         "normalize": [v2.Normalize(MEAN, STD)],
     }
     work = {name: cvcuda.tv.Compose(each) for name, each in transforms.items()}

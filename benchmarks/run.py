@@ -8,6 +8,7 @@ import argparse
 import itertools
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from workloads import GOALS, WORKLOADS, Workload
 
 import torch_tvcuda
 from torch_tvcuda.check.cases import LAYOUTS, noise
+from torch_tvcuda.check.pipelines import agree
 from torch_tvcuda.check.reference import difference
 from torch_tvcuda.check.timing import Timed, microseconds
 
@@ -39,8 +41,9 @@ def contenders(workload: Workload, inputs: list[torch.Tensor], compiles: bool) -
     yield "enable()", Timed(workload.stock, inputs, torch_tvcuda.enable)
     for name, function in workload.direct.items():
         yield name, Timed(function, inputs)
-    # torchvision's random transforms break the graph, and recompile for every draw.
-    if compiles and not workload.is_random:
+    # torchvision's random transforms break the graph, and recompile for every draw. Compiled noise is
+    # other noise, and its JPEG codec does not compile.
+    if compiles and not workload.is_random and workload.name not in ("noise", "jpeg"):
         torch.compiler.reset()
         yield "ours compiled", Timed(torch.compile(next(iter(workload.direct.values()))), inputs)
         yield "compiled", Timed(torch.compile(workload.stock), inputs)
@@ -61,6 +64,8 @@ def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: boo
     wanted, notes = result_of(entries["torchvision"]), []
 
     def levels_off(result: torch.Tensor) -> float:
+        if workload.is_random and agree(workload.name, result, wanted):
+            return 0
         return round(difference(result, wanted) / workload.level, 2)
 
     for name, entry in contenders(workload, inputs, compiles):
@@ -117,6 +122,8 @@ def main() -> int:
     )
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
+    torch.backends.cudnn.allow_tf32 = False  # which would cost torchvision's blur its precision
+    warnings.simplefilter("ignore", DeprecationWarning)
 
     if options.device.type == "cpu":
         sizes = ["375x500", "1080x1920"]
@@ -129,6 +136,8 @@ def main() -> int:
     print(f"| {COLUMNS.replace('|', ' | ')} |\n|---|---|{'--:|' * 8}---|")
     all_met = True
     chosen = [workload for workload in WORKLOADS if re.search(options.only, workload.name)]
+    if options.device.type == "cuda":  # where torchvision has no jpeg to compare with
+        chosen = [workload for workload in chosen if workload.name != "jpeg"]
     for workload, size, layout in itertools.product(chosen, options.inputs or sizes, options.layouts):
         *batch, height, width = map(int, size.split("x"))
         images = LAYOUTS[layout](photograph_like((*batch, 3, height, width), workload.dtype).to(options.device))

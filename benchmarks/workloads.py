@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torchvision.transforms import InterpolationMode
+from torchvision.transforms import InterpolationMode, v2
 from torchvision.transforms.v2 import functional as stock
 
 import torch_tvcuda
@@ -14,8 +14,8 @@ Function = Callable[[torch.Tensor], Any]
 
 # Speed over eager torchvision through enable(), on planar and on interleaved input.
 GOALS = {
-    "cpu": {"eval": (5, 3), "eval bicubic": (5, 3), "train": (5, 3)},
-    "cuda": {"eval": (6, 6), "eval bicubic": (6, 6), "train": (6, 6)},
+    "cpu": {"eval": (5, 3), "eval bicubic": (5, 3), "train": (5, 3), "SimCLR": (12, 12), "hue": (25, 25)},
+    "cuda": {"eval": (6, 6), "eval bicubic": (6, 6), "train": (6, 6), "SimCLR": (6, 6), "RandAugment": (6, 6)},
 }
 
 
@@ -40,6 +40,8 @@ def _operation(label: str, name: str, *arguments: Any, level: float = 1, **optio
     return Workload(label, lambda images: theirs(images, *arguments), direct, level, **options)
 
 
+_CAST = v2.Compose(PIPELINES["eval"].transforms[-2:])
+
 WORKLOADS = [
     *(
         Workload(
@@ -57,4 +59,22 @@ WORKLOADS = [
     _operation("vertical_flip", "vertical_flip"),
     _operation("to_dtype", "to_dtype", torch.float32, True, level=1 / 255),
     _operation("normalize", "normalize", MEAN, STD, level=LEVEL, dtype=torch.float32),
+    Workload("cast and normalize", _CAST, {"Compose": torch_tvcuda.Compose(_CAST.transforms)}, LEVEL),
+    _operation("hue", "adjust_hue", 0.1, peer_levels=6),
+    _operation("saturation", "adjust_saturation", 1.4, peer_levels=2),
+    _operation("brightness", "adjust_brightness", 1.2),
+    _operation("contrast", "adjust_contrast", 0.7),
+    _operation("gamma", "adjust_gamma", 0.8),
+    _operation("sharpness", "adjust_sharpness", 2.0),
+    _operation("grayscale", "rgb_to_grayscale"),
+    _operation("invert", "invert"),
+    _operation("solarize", "solarize", 128.0),
+    _operation("autocontrast", "autocontrast"),
+    _operation("equalize", "equalize"),
+    _operation("blur 9", "gaussian_blur", [9, 9]),
+    _operation("blur 23", "gaussian_blur", [23, 23]),
+    _operation("noise", "gaussian_noise"),
+    _operation("rotate", "rotate", 17.0, InterpolationMode.BILINEAR),
+    _operation("rotate nearest", "rotate", 17.0),
+    _operation("jpeg", "jpeg", 75),
 ]

@@ -67,7 +67,7 @@ CASES = [
     _case("resized_crop", top=2, left=1, height=9, width=10, size=[21, 6]),
     _case("resized_crop", top=-3, left=5, height=40, width=160, size=[13, 17], interpolation=InterpolationMode.BICUBIC),
     _case("crop", top=-2, left=3, height=9, width=170),
-    _case("center_crop", output_size=[7, 180]),
+    _case("center_crop", output_size=[601, 9]),
     _case("pad", padding=[3, 1, 0, 20], fill=1),
     _case("pad", padding=[2, -3], fill=[0.25, 1.0, 77.5]),
     *(_case("pad", padding=[5, -2, -1, 9], padding_mode=mode) for mode in ("edge", "reflect", "symmetric")),

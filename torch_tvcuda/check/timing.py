@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 ROUNDS = 9
-ROUND_SECONDS = 0.03
+ROUND_SECONDS = 0.05
 
 
 class Timed(NamedTuple):
@@ -34,13 +34,12 @@ def microseconds(entries: Sequence[Timed], device: torch.device, same_draws: boo
     for seed in range(ROUNDS):
         times = []
         for entry, count in zip(entries, calls):
-            torch.default_generator.manual_seed(seed)
-            times.append(_seconds(entry, count, device))
+            times.append(_seconds(entry, count, device, seed))
         rounds.append(times)
     return [statistics.median(times) * 1e6 for times in zip(*rounds)]
 
 
-def _seconds(entry: Timed, calls: int, device: torch.device) -> float:
+def _seconds(entry: Timed, calls: int, device: torch.device, seed: int = 0) -> float:
     function, inputs = entry.function, entry.inputs
 
     def run() -> None:
@@ -48,6 +47,8 @@ def _seconds(entry: Timed, calls: int, device: torch.device) -> float:
             function(inputs[call % len(inputs)])
 
     with entry.scope():
+        function(inputs[-1])  # the entry before has cooled the caches
+        torch.default_generator.manual_seed(seed)
         if device.type == "cpu":
             began = time.perf_counter()
             run()

@@ -33,7 +33,7 @@ def integers(values: Any, name: str, lengths: tuple[int, ...]) -> list[int]:
             return [integer(values, name)]
     if len(values) not in lengths:
         raise ValueError(f"{name} must have {' or '.join(map(str, lengths))} values, got {len(values)}")
-    return [integer(value, name) for value in values]
+    return [value if type(value) is int else integer(value, name) for value in values]
 
 
 def number(value: Any, name: str) -> float:
@@ -67,18 +67,21 @@ def plain_tensor(value: torch.Tensor, name: str) -> torch.Tensor:
 
 def numbers(values: Any, name: str) -> tuple[float, ...]:
     """One number, or one a channel."""
-    if isinstance(values, torch.Tensor) and (
-        torch.compiler.is_compiling() or type(values) is not torch.Tensor or not values.is_cpu or values.requires_grad
-    ):
-        raise Unsupported(f"{name} is a tensor whose values the host cannot read at once")
     if not isinstance(values, (list, tuple)):
+        if isinstance(values, torch.Tensor) and (
+            torch.compiler.is_compiling()
+            or type(values) is not torch.Tensor
+            or not values.is_cpu
+            or values.requires_grad
+        ):
+            raise Unsupported(f"{name} is a tensor whose values the host cannot read at once")
         values = values.tolist() if hasattr(values, "tolist") else values
         if isinstance(values, (int, float)):
             return (float(values),)
         if not isinstance(values, Sequence) or isinstance(values, str):
             raise TypeError(f"{name} must be a number or a sequence of numbers, got {values!r}")
     for value in values:
-        if not isinstance(value, (float, int)):
+        if type(value) is not float and not isinstance(value, int):
             if isinstance(value, (list, tuple, torch.Tensor)):
                 raise Unsupported(f"{name} is not a flat sequence of numbers")
             if not hasattr(value, "__float__"):

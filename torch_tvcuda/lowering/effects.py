@@ -62,7 +62,7 @@ def gaussian_noise(
     if seed is None:
         return [AddNoise(torch.randn_like(source, dtype=dtype), parameters)]
     generator = torch.Generator(source.device).manual_seed(seed)
-    return [AddNoise(torch.randn(source.shape, dtype=dtype, device=source.device, generator=generator), parameters)]
+    return [AddNoise(source.new_empty(source.shape, dtype=dtype).normal_(generator=generator), parameters)]
 
 
 def jpeg(image: ImageSpec, quality: int) -> list[Stage]:

@@ -39,8 +39,9 @@ def crop(image: ImageSpec, top: int, left: int, height: int, width: int) -> list
 
 
 def _crop(image: ImageSpec, top: int, left: int, height: int, width: int, interleaved: bool) -> Crop | Pad:
-    top, left = integer(top, "top"), integer(left, "left")
-    height, width = integer(height, "height"), integer(width, "width")
+    if not type(top) is type(left) is type(height) is type(width) is int:
+        top, left = integer(top, "top"), integer(left, "left")
+        height, width = integer(height, "height"), integer(width, "width")
     check_sides(height, width, "height and width")
     if top >= 0 and left >= 0 and top + height <= image.height and left + width <= image.width:
         return Crop(top, left, height, width)

@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
 from ..stages import IMAGE_TYPES
-from .draws import QUICK_DRAWS
+from .draws import QUICK_DRAWS, chance
 from .policies import record_policy
 from .recorders import RECORDERS, Recorder
 from .sample import Sample
@@ -32,7 +32,7 @@ class _Rule:
 
 class _Sequence(_Rule):
     def record(self, transform: Any, sample: Sample) -> None:
-        if not self.may_skip or sample.dice.chance(transform.p):
+        if not self.may_skip or chance(transform.p):
             _walk(transform.transforms, sample)
 
 
@@ -62,12 +62,12 @@ class _PerImage(_Rule):
 
     def record(self, transform: Any, sample: Sample) -> None:
         if sample.is_lone_image and self.takes_tensors:
-            if not self.may_skip or sample.dice.chance(transform.p):
+            if not self.may_skip or chance(transform.p):
                 self.recorder(transform, sample, 0, self._draw(transform, sample, [0]) if self.draws else {})
             return
         leaves = sample.flatten()
         transform.check_inputs(leaves)
-        if self.may_skip and not sample.dice.chance(transform.p):
+        if self.may_skip and not chance(transform.p):
             return
         indices = [index for index, needed in enumerate(transform._needs_transform_list(leaves)) if needed]
         params = self._draw(transform, sample, indices) if self.draws else {}
@@ -82,7 +82,7 @@ class _PerImage(_Rule):
 
     def _draw(self, transform: Any, sample: Sample, indices: list[int]) -> dict[str, Any]:
         if self.quick_draw is not None and len(indices) == 1 and (size := sample.size(indices[0])):
-            return self.quick_draw(transform, sample.dice, *size)
+            return self.quick_draw(transform, *size)
         return transform.make_params([sample.stand_in(index) for index in indices])
 
 

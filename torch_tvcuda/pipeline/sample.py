@@ -12,8 +12,7 @@ from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 from ..corrections import corrected
 from ..lowering import LOWERINGS
 from ..plan import Plan, finish, plan_for
-from ..stages import IMAGE_TYPES, PLAIN_TYPES
-from .draws import Dice
+from ..stages import IMAGE_TYPES, PLAIN_TYPES, Unsupported
 
 
 class Sample:
@@ -23,7 +22,6 @@ class Sample:
         self.handed_back = handed_back  # the errors upon which torchvision takes over
         self.unpacks = len(inputs) > 1
         self.plans: dict[int, Plan] = {}
-        self.dice = Dice()
         self._reset(inputs if self.unpacks else inputs[0])
 
     def _reset(self, value: Any) -> None:
@@ -53,11 +51,14 @@ class Sample:
         self.plans = {}
 
     def size(self, index: int) -> tuple[int, int] | None:
-        """The present height and width of an image."""
-        leaf, plan = self.leaves[index], self.plans.get(index)
-        if plan is not None:
-            return plan.spec.height, plan.spec.width
-        return leaf.shape[-2:] if type(leaf) in IMAGE_TYPES and leaf.ndim >= 2 else None
+        """The present height and width of a leaf, if it is an image that we can plan for."""
+        plan = self.plans.get(index)
+        if plan is None:
+            try:
+                plan = self.plans[index] = plan_for(self.leaves[index])
+            except Unsupported:
+                return None
+        return plan.spec.height, plan.spec.width
 
     def stand_in(self, index: int) -> Any:
         """Something with the leaf's present type and size, for torchvision to draw parameters from."""

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import torch
 import torchvision
+from torch.compiler import is_compiling
+from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from ..corrections import corrected
@@ -33,6 +35,7 @@ def patches() -> list[Patch]:
     """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
     try:
         found = [patch for name, lowering in LOWERINGS.items() for patch in _kernel_patches(name, lowering)]
+        found += _ten_crop_patches()
     except (AttributeError, KeyError) as error:
         raise RuntimeError(
             f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "
@@ -56,6 +59,21 @@ def _kernel_patches(name: str, lowering: Lowering) -> list[Patch]:
         if module_name.startswith(v2.functional.__name__) and vars(module).get(f"{name}_image") is stock:
             found.append(Patch(setattr, module, f"{name}_image", stock, ours))
     return found
+
+
+def _ten_crop_patches() -> list[Patch]:
+    # Alone among the kernels, these pass a tv_tensor on still wrapped, and so would miss our flip.
+    def unwrapping(stock: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(stock)
+        def kernel(inpt: torch.Tensor, *args: Any, **kwargs: Any) -> tuple[torch.Tensor, ...]:
+            crops = v2.functional.ten_crop_image(inpt.as_subclass(torch.Tensor), *args, **kwargs)
+            return tuple(tv_tensors.wrap(crop, like=inpt) for crop in crops)
+
+        return kernel
+
+    kernels = v2.functional._utils._KERNEL_REGISTRY[v2.functional.ten_crop]
+    kinds = (tv_tensors.Image, tv_tensors.Video)
+    return [Patch(operator.setitem, kernels, kind, kernels[kind], unwrapping(kernels[kind])) for kind in kinds]
 
 
 def _routed(stock: Callable[..., Any], lowering: Lowering, kinds: tuple[type, ...]) -> Callable[..., Any]:
@@ -82,7 +100,7 @@ def _fused(stock: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(stock)
     def forward(self: v2.Compose, *inputs: Any) -> Any:
         # torch.compile guards on the registry but not on this method, so reading it makes disable() recompile.
-        if not hasattr(resizers[torch.Tensor], "__prepare_scriptable__"):
+        if is_compiling() and not hasattr(resizers[torch.Tensor], "__prepare_scriptable__"):
             return stock(self, *inputs)
         return driver.run(self.transforms, Sample(inputs, ARGUMENT_ERRORS))
 

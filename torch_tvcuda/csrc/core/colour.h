@@ -1,4 +1,4 @@
-// torchvision's colour arithmetic, step for step. `bound` is 255 for uint8 and 1 for floats.
+// torchvision's colour arithmetic, step for step.
 #pragma once
 
 #include "lane.h"
@@ -10,12 +10,6 @@ struct Rgb {
   Lane r, g, b;
 };
 
-// Rounds toward zero. For values that fit an integer.
-template <class Lane>
-TV_INLINE Lane whole_part(Lane value) {
-  return Native<Lane>::from_integer(Native<Lane>::truncate(value));
-}
-
 template <class Lane>
 TV_INLINE Lane limit(Lane value, float bound) {
   return clamp(value, Lane{}, splat<Lane>(bound));
@@ -26,19 +20,19 @@ template <class Lane>
 TV_INLINE Lane grey(Rgb<Lane> pixel, bool is_integer) {
   const Lane red_green = Native<Lane>::fma(pixel.g, splat<Lane>(0.587f), pixel.r * 0.2989f);
   const Lane value = Native<Lane>::fma(pixel.b, splat<Lane>(0.114f), red_green);
-  return is_integer ? whole_part(value) : value;
+  return is_integer ? Native<Lane>::floor(value) : value;
 }
 
 // `rest` is 1 - factor, formed in double.
 template <class Lane>
-TV_INLINE Lane blend(Lane value, float factor, Lane other, float rest, float bound) {
-  return limit(Native<Lane>::fma(other, splat<Lane>(rest), value * factor), bound);
+TV_INLINE Lane blend(Lane value, float factor, Lane other, float rest) {
+  return Native<Lane>::fma(other, splat<Lane>(rest), value * factor);
 }
 
 template <class Lane>
-TV_INLINE Rgb<Lane> saturated(Rgb<Lane> p, Lane other, float factor, float rest, float bound) {
-  return {blend(p.r, factor, other, rest, bound), blend(p.g, factor, other, rest, bound),
-          blend(p.b, factor, other, rest, bound)};
+TV_INLINE Rgb<Lane> saturated(Rgb<Lane> p, Lane other, float factor, float rest) {
+  return {blend(p.r, factor, other, rest), blend(p.g, factor, other, rest),
+          blend(p.b, factor, other, rest)};
 }
 
 template <class Lane>
@@ -61,7 +55,7 @@ TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn) {
   hue = (hue >= 1 ? hue - 1 : hue) + turn;
   hue = (hue >= 1 ? hue - 1 : hue < 0 ? hue + 1 : hue) * 6;
 
-  const Lane whole = whole_part(hue), sector = whole == 6 ? zero : whole;
+  const Lane whole = Native<Lane>::floor(hue), sector = whole == 6 ? zero : whole;
   const Lane ramp = saturation * (hue - whole);
   const Lane low = limit((1 - saturation) * value, 1);
   const Lane falling = limit((1 - ramp) * value, 1);

@@ -106,6 +106,7 @@ struct Native<float> {
     return fabsf(value) < 0x1p31f ? int32_t(value) : 0;
   }
   static TV_INLINE float look_up(const float* table, Bits index) { return table[index]; }
+  static TV_INLINE float floor(float value) { return floorf(value); }
   static TV_INLINE float fma(float a, float b, float c) { return fmaf(a, b, c); }
   static TV_INLINE float power(float base, float exponent) { return powf(base, exponent); }
   static TV_INLINE float from_integer(Bits value) { return float(int32_t(value)); }

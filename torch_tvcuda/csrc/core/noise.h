@@ -17,7 +17,8 @@ template <class T, class Lane>
 TV_INLINE BitsOf<Lane> noised(Lane value, Lane normal, float mean, float sigma, bool clips) {
   constexpr bool kInteger = std::is_same_v<T, uint8_t>;
   const Lane noise = normal * sigma + mean;
-  const Lane sum = value + (kInteger ? whole_part(noise) : noise);
+  const Lane sum =
+      value + (kInteger ? Native<Lane>::from_integer(Native<Lane>::truncate(noise)) : noise);
   return encode<T>(clips ? limit(sum, kInteger ? 255 : 1) : sum);
 }
 

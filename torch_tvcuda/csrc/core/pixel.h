@@ -64,10 +64,16 @@ struct Step {
   Dtype dtype;
   PerChannel operands;
   Statistics statistics;
+  float first = operands[0], second = operands[1], third = operands[2];
 
   TV_INLINE bool mixes() const { return operation >= Operation::Grey; }
   TV_INLINE bool is_integer() const { return dtype == Dtype::UInt8; }
   TV_INLINE float bound() const { return is_integer() ? 255 : 1; }
+
+  TV_INLINE bool clamps() const {
+    return operation == Operation::Brightness || operation == Operation::Contrast ||
+           operation == Operation::Stretch || operation == Operation::Saturation;
+  }
 
   // The one value that the step takes for a channel.
   TV_INLINE float operand(int channel) const {
@@ -90,10 +96,10 @@ struct Step {
   }
 
   // `operand_of(i)` is the operand for tile[i]. If kRgb, the tile is red, green, blue, red, and so
-  // on; otherwise steps that mix do nothing. The caller then rounds the tile to `dtype`.
+  // on; otherwise steps that mix do nothing. `settle` must follow.
   template <bool kRgb, class Lane, int kCount, class Operands>
   TV_INLINE void apply(Lane (&tile)[kCount], Operands operand_of) const {
-    const float first = operands[0], second = operands[1], top = bound();
+    const float top = bound();
     const float to_unit = is_integer() ? kLevelsToUnit : 1;
     const float from_unit = is_integer() ? kUnitToLevels : 1;
 #define TV_EACH(expression)          \
@@ -108,13 +114,13 @@ struct Step {
       case Operation::Subtract:
       case Operation::SubtractMinimum: TV_EACH(v - operand_of(i));
       case Operation::Divide: TV_EACH(v / operand_of(i));
-      case Operation::Brightness: TV_EACH(limit(v * first, top));
+      case Operation::Brightness: TV_EACH(v * first);
       case Operation::Gamma: TV_EACH(gained(power(v * to_unit, first), second) * from_unit);
       case Operation::Invert: TV_EACH(top - v);
       case Operation::Posterize: TV_EACH(posterized(v, first));
       case Operation::Solarize: TV_EACH(v >= operand_of(i) ? top - v : v);
-      case Operation::Contrast: TV_EACH(blend(v, first, operand_of(i), second, top));
-      case Operation::Stretch: TV_EACH(limit(v * top / operand_of(i), top));
+      case Operation::Contrast: TV_EACH(blend(v, first, operand_of(i), second));
+      case Operation::Stretch: TV_EACH(v * top / operand_of(i));
       case Operation::Equalize:
         TV_EACH(Native<Lane>::look_up(statistics.values,
                                       encode<uint8_t>(v) + Native<Lane>::truncate(operand_of(i))));
@@ -122,6 +128,15 @@ struct Step {
         if constexpr (kRgb) mix(tile, to_unit, from_unit);
     }
 #undef TV_EACH
+  }
+
+  // Clamps, if the step does, and rounds to its dtype. A store may do this for the last step.
+  template <class Lane, int kCount>
+  TV_INLINE void settle(Lane (&tile)[kCount]) const {
+    if (!clamps()) return round_tile(dtype, tile);
+    TV_UNROLL
+    for (int i = 0; i < kCount; ++i) tile[i] = limit(tile[i], bound());
+    round_tile(dtype, tile);
   }
 
  private:
@@ -140,7 +155,7 @@ struct Step {
   template <class Lane>
   TV_INLINE Lane posterized(Lane value, float levels) const {
     const float width = (is_integer() ? 256 : 1) / levels;  // a power of two
-    return value == value ? whole_part(limit(value * (1 / width), levels - 1)) * width : value;
+    return Native<Lane>::floor(limit(value * (1 / width), levels - 1)) * width;
   }
 
   template <class Lane>
@@ -150,7 +165,6 @@ struct Step {
 
   template <class Lane, int kCount>
   TV_INLINE void mix(Lane (&tile)[kCount], float to_unit, float from_unit) const {
-    const float first = operands[0], second = operands[1], third = operands[2], top = bound();
     const bool integer = is_integer();
 #define TV_EACH_PIXEL(statement)                         \
   TV_UNROLL                                              \
@@ -162,8 +176,7 @@ struct Step {
   break
     switch (operation) {
       case Operation::Grey: TV_EACH_PIXEL(p.r = p.g = p.b = grey(p, false));
-      case Operation::Saturation:
-        TV_EACH_PIXEL(p = saturated(p, grey(p, integer), first, second, top));
+      case Operation::Saturation: TV_EACH_PIXEL(p = saturated(p, grey(p, integer), first, second));
       case Operation::Hue:
         TV_EACH_PIXEL(p = scaled(turn_hue(scaled(p, to_unit), first), from_unit));
       case Operation::Permute:

@@ -84,8 +84,8 @@ struct Footprint {
 
   TV_INLINE explicit Footprint(Lane position) {
     const Lane nearest = position + 0x1.8p23f - 0x1.8p23f;  // ties go to even
-    const Lane before = nearest > position ? nearest - 1 : nearest, t = position - before;
-    first = kTaps == 1 ? nearest : before - float(kTaps / 2 - 1);
+    const Lane before = Native<Lane>::floor(position), t = position - before;
+    first = kTaps == 1 ? nearest : kTaps == 2 ? before : before - 1;
     if constexpr (kTaps == 1) weights[0] = splat<Lane>(1);
     if constexpr (kTaps == 2) weights[0] = 1 - t, weights[1] = t;
     if constexpr (kTaps == 4) {

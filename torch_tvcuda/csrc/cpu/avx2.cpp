@@ -26,11 +26,10 @@ Ints add_pair_products(Ints sum, Shorts a, Shorts b) {
   return sum + Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
 }
 
-Bytes saturate_to_bytes(const Ints (&values)[4]) {
+Bytes pack(const Ints (&values)[4]) {
   const __m256i low = _mm256_packs_epi32(__m256i(values[0]), __m256i(values[1]));
   const __m256i high = _mm256_packs_epi32(__m256i(values[2]), __m256i(values[3]));
-  return Bytes(
-      __builtin_shuffle(Ints(_mm256_packus_epi16(low, high)), Ints{0, 4, 1, 5, 2, 6, 3, 7}));
+  return Bytes(_mm256_packus_epi16(low, high));
 }
 
 // Sixteen shuffles of sixteen entries. The saturating add zeroes the lanes of all other rows.
@@ -45,6 +44,9 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
   return result;
 }
 
+Floats minimum(Floats a, Floats b) { return _mm256_min_ps(b, a); }
+Floats maximum(Floats a, Floats b) { return _mm256_max_ps(b, a); }
+Floats round_down(Floats values) { return _mm256_floor_ps(values); }
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 
 TV_INLINE __m128i narrow(Bits bits) {
@@ -63,6 +65,12 @@ void store_bits(uint8_t* to, Bits bits) {
 }
 
 void store_bits(uint16_t* to, Bits bits) { store(to, narrow(bits)); }
+
+void store_three_quarters(uint8_t* to, Bytes bytes) {
+  const __m256i joined = __m256i(__builtin_shuffle(Ints(bytes), Ints{0, 1, 2, 4, 5, 6, 0, 0}));
+  store(to, _mm256_castsi256_si128(joined));
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to + 16), _mm256_extracti128_si256(joined, 1));
+}
 
 Bits to_halves(Floats values) {
   return Bits(_mm256_cvtepu16_epi32(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)));

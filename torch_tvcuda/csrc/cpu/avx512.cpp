@@ -29,11 +29,10 @@ Ints add_pair_products(Ints sum, Shorts a, Shorts b) {
   return Ints(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
 }
 
-Bytes saturate_to_bytes(const Ints (&values)[4]) {
+Bytes pack(const Ints (&values)[4]) {
   const __m512i low = _mm512_packs_epi32(__m512i(values[0]), __m512i(values[1]));
   const __m512i high = _mm512_packs_epi32(__m512i(values[2]), __m512i(values[3]));
-  const Ints in_order{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-  return Bytes(__builtin_shuffle(Ints(_mm512_packus_epi16(low, high)), in_order));
+  return Bytes(_mm512_packus_epi16(low, high));
 }
 
 Bytes look_up(const uint8_t* table, Bytes levels) {
@@ -45,12 +44,19 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
       _mm512_mask_blend_epi8(_mm512_movepi8_mask(__m512i(levels)), half(table), half(table + 128)));
 }
 
+Floats minimum(Floats a, Floats b) { return _mm512_min_ps(b, a); }
+Floats maximum(Floats a, Floats b) { return _mm512_max_ps(b, a); }
+Floats round_down(Floats values) { return _mm512_floor_ps(values); }
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 
 Bits load_bits(const uint8_t* from) { return Bits(_mm512_cvtepu8_epi32(load<__m128i>(from))); }
 Bits load_bits(const uint16_t* from) { return Bits(_mm512_cvtepu16_epi32(load<__m256i>(from))); }
 void store_bits(uint8_t* to, Bits bits) { store(to, _mm512_cvtepi32_epi8(__m512i(bits))); }
 void store_bits(uint16_t* to, Bits bits) { store(to, _mm512_cvtepi32_epi16(__m512i(bits))); }
+
+void store_three_quarters(uint8_t* to, Bytes bytes) {
+  _mm512_mask_storeu_epi32(to, 0xfff, __m512i(bytes));
+}
 
 Bits to_halves(Floats values) {
   return Bits(_mm512_cvtepu16_epi32(_mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)));

@@ -16,13 +16,13 @@ class LevelTable {
     if (steps_ == 0) return;
     program.steps = steps_;
     const int channels = layout.planes * layout.pixel;
-    const PixelProgram steps(program, RunLayout(channels, kLevels, false));
+    const PixelProgram steps(program, RunLayout(channels, kLevels, false), Dtype::UInt8);
     levels_.resize(channels * kLevels);
     for (int c = 0; c < channels; ++c) {
       uint8_t* levels = &levels_[c * kLevels];
       for (int level = 0; level < kLevels; ++level) levels[level] = level;
       void* out = levels;
-      steps.run<uint8_t>(&levels, Dtype::UInt8, &out, kLevels, c);
+      steps.run<uint8_t>(&levels, &out, kLevels, c);
     }
     if (std::equal(levels_.begin() + kLevels, levels_.end(), levels_.begin())) period_ = 1;
   }

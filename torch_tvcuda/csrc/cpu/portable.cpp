@@ -25,7 +25,7 @@ Ints add_pair_products(Ints sum, Shorts a, Shorts b) {
   return sum + even + (Ints(a) >> 16) * (Ints(b) >> 16);
 }
 
-Bytes saturate_to_bytes(const Ints (&values)[4]) {
+Bytes pack(const Ints (&values)[4]) {
   uint8_t bytes[kBytes];
   for (int i = 0; i < 4; ++i) {
     store_bits(bytes + i * kLanes, Bits(clamp(values[i], Ints{}, Ints{} + 255)));
@@ -36,6 +36,14 @@ Bytes saturate_to_bytes(const Ints (&values)[4]) {
 Bytes look_up(const uint8_t* table, Bytes levels) {
   for (int i = 0; i < kBytes; ++i) levels[i] = table[levels[i]];
   return levels;
+}
+
+Floats minimum(Floats a, Floats b) { return b < a ? b : a; }
+Floats maximum(Floats a, Floats b) { return b > a ? b : a; }
+
+Floats round_down(Floats values) {
+  const Floats whole = __builtin_convertvector(__builtin_convertvector(values, Ints), Floats);
+  return (values < 0x1p23f) & (values > -0x1p23f) ? whole > values ? whole - 1 : whole : values;
 }
 
 // Fused only where the processor can, as in torch.
@@ -58,6 +66,8 @@ Bits load_bits(const uint16_t* from) {
 
 void store_bits(uint8_t* to, Bits bits) { store(to, __builtin_convertvector(bits, NarrowBytes)); }
 void store_bits(uint16_t* to, Bits bits) { store(to, __builtin_convertvector(bits, NarrowShorts)); }
+
+void store_three_quarters(uint8_t* to, Bytes bytes) { memcpy(to, &bytes, 12); }
 
 Bits to_halves(Floats values) {
   Bits bits{};

@@ -65,11 +65,15 @@ class Reader {
     return buffer;
   }
 
-  // For a caller that reads several short runs in turn, which the processor does not foresee.
-  TV_INLINE void prefetch(int y, int plane) const {
-    if (!rows_inside_ || !in_place()) return;
-    const uint8_t* run = image_.at(plane, rows_.origin + rows_.range[y], 0);
-    for (size_t byte = 0; byte < inner_ * sizeof(T); byte += 64) __builtin_prefetch(run + byte);
+  // Whether `read` would always give `at`, for a caller whose runs are too short to ask each time.
+  bool is_direct(int64_t reach) const {
+    if (!in_place() || !rows_inside_) return false;
+    const int lowest = rows_.origin + rows_.range.start + rows_.range.length - 1;
+    return image_.end - image_.at(layout_.planes - 1, lowest, 0) >= reach * int64_t(sizeof(T));
+  }
+
+  TV_INLINE const Element* at(int y, int plane) const {
+    return reinterpret_cast<const Element*>(image_.at(plane, rows_.origin + rows_.range[y], 0));
   }
 
   // Copies the runs of `count` rows to `out`, end to end.
@@ -80,7 +84,7 @@ class Reader {
       const bool grouped = count >= kGroup && lowest >= 0 && lowest + kGroup <= rows_.extent;
       grouped ? copy_rows<kGroup>(y, plane, out) : copy_rows<1>(y, plane, out);
       const int done = grouped ? kGroup : 1;
-      y += done, count -= done, out += done * layout_.length;
+      y += done, count -= done, out += done * int64_t(layout_.length);
     }
   }
 

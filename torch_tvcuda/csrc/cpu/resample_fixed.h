@@ -76,6 +76,13 @@ class HorizontalFilter {
   void run(const uint8_t* const (&rows)[kRows], int32_t* first_pair, int32_t* second_pair) const {
     const uint8_t* const runs[kRows] = {rows[0], rows[1], rows[2], rows[3]};
     const Ints half = Ints{} + half_, shift = Ints{} + shift_;
+    // The next call's rows, which the processor does not foresee among so many short runs.
+    const uintptr_t ahead = (uintptr_t(runs[1]) - uintptr_t(runs[0])) * kRows;
+    for (uintptr_t byte = ahead; byte - ahead < uintptr_t(reach_); byte += 64) {
+      TV_UNROLL
+      for (const uint8_t* row : runs)
+        __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(row) + byte));
+    }
     const Term* term = terms_.data();
     const Offsets* offsets = offsets_.data();
     for (const int count : counts_) {
@@ -187,24 +194,35 @@ struct RowPair {
   uint32_t weights;
 };
 
-void filter_vertically(const RowPair* pairs, int count, const FixedWeights& weights, int64_t offset,
-                       int length, uint8_t* out) {
+// kPairs is their count, which keeps them in registers, or 0 for any.
+template <int kPairs>
+void filter_vertically(const RowPair* pairs, int count, const FixedWeights& weights,
+                       RunLayout layout, int64_t in_pitch, uint8_t* out, int64_t out_pitch) {
   const Ints half = Ints{} + weights.half(), shift = Ints{} + weights.shift;
-  for (int x = 0; x < length; x += kBytes) {
-    Ints sums[4] = {half, half, half, half};
-    for (int k = 0; k < count; ++k) {
-      const Shorts pair = Shorts(Bits{} + pairs[k].weights);
-      const int32_t* levels = pairs[k].levels + offset + x;
-      TV_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        sums[i] = add_pair_products(sums[i], load<Shorts>(levels + i * kLanes), pair);
+  RowPair own[kPairs + 1];
+  std::copy_n(pairs, kPairs, own);
+  for (int plane = 0; plane < layout.planes; ++plane) {
+    for (int x = 0; x < layout.length; x += kBytes) {
+      Ints sums[4] = {half, half, half, half};
+      for (int k = 0; k < (kPairs ? kPairs : count); ++k) {
+        const RowPair pair = kPairs ? own[k] : pairs[k];
+        const int32_t* levels = pair.levels + plane * in_pitch + x;
+        TV_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          sums[i] = add_pair_products(sums[i], load<Shorts>(levels + i * kLanes),
+                                      Shorts(Bits{} + pair.weights));
+        }
       }
+      TV_UNROLL
+      for (int i = 0; i < 4; ++i) sums[i] >>= shift;
+      store(out + plane * out_pitch + x, saturate_to_bytes(sums));
     }
-    TV_UNROLL
-    for (int i = 0; i < 4; ++i) sums[i] >>= shift;
-    store(out + x, saturate_to_bytes(sums));
   }
 }
+
+constexpr decltype(&filter_vertically<0>) kVerticalFilters[] = {
+    filter_vertically<0>, filter_vertically<1>, filter_vertically<2>, filter_vertically<3>,
+    filter_vertically<4>};
 
 void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
   constexpr int kStripElements = 4096;
@@ -230,26 +248,26 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
 
     const int64_t copy_pitch = in.length + kWindowBytes;
     const Scratch<uint8_t> copies(HorizontalFilter::kRows * copy_pitch);
-    // An output's pairs, and those filtered ahead of it.
-    int ring_pairs = 4;
-    while (ring_pairs < lesser(y_weights.pitch, resize.y.inputs) / 2 + 3) ring_pairs *= 2;
+    // As many groups of four rows as one output's taps can straddle.
+    const int groups = (lesser(y_weights.pitch, resize.y.inputs) + 2) / HorizontalFilter::kRows + 1;
+    const int ring_pairs = 2 * std::bit_ceil(unsigned(groups));
     const int64_t plane_pitch = round_up(out.length, kLanes), pair_pitch = out.planes * plane_pitch;
     const Scratch<int32_t> ring(ring_pairs * pair_pitch);
     const auto pair_of = [&](int row) { return &ring[(row / 2 & (ring_pairs - 1)) * pair_pitch]; };
     const Scratch<RowPair> pairs(ring_pairs);
 
+    const bool direct = reader.is_direct(filter.reach());
     int filtered = 0;
     for (int y = 0; y < kept_rows.length; ++y) {
       const Stretch taps = y_weights.stretches[y];
       for (; filtered < taps.end(); filtered += HorizontalFilter::kRows) {
         for (int plane = 0; plane < in.planes; ++plane) {
           const uint8_t* runs[HorizontalFilter::kRows];
+          TV_UNROLL
           for (int i = 0; i < HorizontalFilter::kRows; ++i) {
-            runs[i] =
-                reader.read(rows[filtered + i], plane, &copies[i * copy_pitch], filter.reach());
-            if (const size_t ahead = filtered + i + HorizontalFilter::kRows; ahead < rows.size()) {
-              reader.prefetch(rows[ahead], plane);
-            }
+            const int row = rows[filtered + i];
+            runs[i] = direct ? reader.at(row, plane)
+                             : reader.read(row, plane, &copies[i * copy_pitch], filter.reach());
           }
           filter.run(runs, pair_of(filtered) + plane * plane_pitch,
                      pair_of(filtered + 2) + plane * plane_pitch);
@@ -263,11 +281,8 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
                        odd = k + 1 < taps.count ? weights[k + 1] : 0;
         pairs[count++] = {pair_of(taps.first + k), even | uint32_t(odd) << 16};
       }
-      const int band_row = y % band.kRows;
-      for (int plane = 0; plane < out.planes; ++plane) {
-        filter_vertically(pairs.data(), count, y_weights, plane * plane_pitch, out.length,
-                          band.run(band_row, plane));
-      }
+      kVerticalFilters[count <= 4 ? count : 0](pairs.data(), count, y_weights, out, plane_pitch,
+                                               band.run(y % band.kRows, 0), band.plane_pitch());
       band.row_done(top + y, top, bottom);
     }
   }

@@ -36,20 +36,20 @@ TV_INLINE Rgb<Bits> load_rgb(const Element* from) {
   return {channels[0], channels[1], channels[2]};
 }
 
+// Bytes saturate.
 template <class Element>
 TV_INLINE void store_rgb(Element* to, Rgb<Bits> pixels) {
   const Ints lanes = lane_numbers();
   if constexpr (sizeof(Element) == 1) {
-    const Ints byte = lanes % kWindowPixels * 4;
     Bits choice{};
     TV_UNROLL
-    for (int i = 0; i < 4; ++i) choice |= Bits((byte + i + (byte + i) / 3) % kWindowBytes) << 8 * i;
-    const Bytes packed = pick(Bytes(pixels.r | pixels.g << 8 | pixels.b << 16), Bytes(choice));
-    TV_UNROLL
-    for (int w = 0; w < kWindows; ++w) {
-      memcpy(to + 3 * kWindowPixels * w,
-             reinterpret_cast<const uint8_t*>(&packed) + kWindowBytes * w, 3 * kWindowPixels);
+    for (int i = 0; i < 4; ++i) {
+      const Ints byte = lanes % kWindowPixels * 4 + i, pixel = byte / 3;
+      choice |= Bits((pixel / 4 * 16 + byte % 3 * 4 + pixel % 4) % kWindowBytes) << 8 * i;
     }
+    const Ints values[4] = {Ints(pixels.r), Ints(pixels.g), Ints(pixels.b), Ints(pixels.b)};
+    const Bytes packed = pick(pack(values), Bytes(choice));
+    store_three_quarters(to, packed);
   } else {
     constexpr int kThird = 11;  // 3 * 11 is 1 modulo 4, 8 and 16
     const Bits r = __builtin_shuffle(pixels.r, lanes * kThird % kLanes);

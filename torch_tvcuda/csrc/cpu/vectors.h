@@ -24,17 +24,24 @@ using Bits = uint32_t __attribute__((vector_size(kBytes)));
 using Floats = float __attribute__((vector_size(kBytes)));
 
 TV_INLINE Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]);
-// Each byte of `choice` is an index into its window, or kPickZero.
+// Each byte of `choice` is an index into its window, or has the bit kPickZero.
 TV_INLINE Bytes pick(Bytes windows, Bytes choice);
 // sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
 TV_INLINE Ints add_pair_products(Ints sum, Shorts a, Shorts b);
-TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]);
+// Saturates. Each 16 bytes of the result are four lanes of each of `values` in turn.
+TV_INLINE Bytes pack(const Ints (&values)[4]);
 TV_INLINE Bytes look_up(const uint8_t* table, Bytes levels);
+// b < a ? b : a, and b > a ? b : a. GCC would compile those to a comparison and a blend.
+TV_INLINE Floats minimum(Floats a, Floats b);
+TV_INLINE Floats maximum(Floats a, Floats b);
+TV_INLINE Floats round_down(Floats values);
 TV_INLINE Floats multiply_add(Floats a, Floats b, Floats c);
 TV_INLINE Bits load_bits(const uint8_t* from);
 TV_INLINE Bits load_bits(const uint16_t* from);
 TV_INLINE void store_bits(uint8_t* to, Bits bits);
 TV_INLINE void store_bits(uint16_t* to, Bits bits);
+// Stores the first three quarters of each window, end to end.
+TV_INLINE void store_three_quarters(uint8_t* to, Bytes bytes);
 TV_INLINE Bits to_halves(Floats values);
 TV_INLINE Floats from_halves(Bits bits);
 
@@ -60,6 +67,12 @@ TV_INLINE Ints lane_numbers() {
   TV_UNROLL
   for (int i = 0; i < kLanes; ++i) numbers[i] = i;
   return numbers;
+}
+
+TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]) {
+  constexpr int kGroups = kLanes / 4;
+  const Ints lanes = lane_numbers();
+  return Bytes(__builtin_shuffle(Ints(pack(values)), lanes % kGroups * 4 + lanes / kGroups));
 }
 
 // Transposes each square of kRows lanes, by swapping off-diagonal blocks of each size in turn.
@@ -103,6 +116,16 @@ class Scratch {
 namespace tvcuda {
 
 template <>
+TV_INLINE cpu::Floats lesser(cpu::Floats a, cpu::Floats b) {
+  return cpu::minimum(a, b);
+}
+
+template <>
+TV_INLINE cpu::Floats greater(cpu::Floats a, cpu::Floats b) {
+  return cpu::maximum(a, b);
+}
+
+template <>
 struct Native<cpu::Floats> {
   using Bits = cpu::Bits;
 
@@ -112,6 +135,7 @@ struct Native<cpu::Floats> {
   static TV_INLINE cpu::Floats from_integer(Bits values) {
     return __builtin_convertvector(cpu::Ints(values), cpu::Floats);
   }
+  static TV_INLINE cpu::Floats floor(cpu::Floats values) { return cpu::round_down(values); }
   static TV_INLINE cpu::Floats fma(cpu::Floats a, cpu::Floats b, cpu::Floats c) {
     return cpu::multiply_add(a, b, c);
   }

@@ -16,19 +16,16 @@ class RowWarper {
  public:
   static constexpr int kColumns = 256;
 
-  RowWarper(const WarpJob& job, int image)
+  RowWarper(const WarpJob& job, int image, const View& source)
       : job_(job),
-        source_(job.source[image]),
+        source_(source),
         warp_(job.projection, job.parameters[image], source_, job.height, job.width),
         fill_(job.fill(image)),
         span_((kTaps - 1) * source_.column_stride + sizeof(T)),
         // Otherwise offsets would not fit 32 bits, or a footprint would not fit the image.
         packs_(span_ <= kWord && source_.width >= kTaps && source_.end - source_.begin >= kWord &&
                source_.end - source_.data <= INT32_MAX),
-        channels_a_load_(!packs_ ? 1
-                         : source_.channel_stride == 0
-                             ? job.channels
-                             : 1 + (kWord - span_) / source_.channel_stride) {}
+        channels_a_load_(packs_ ? channels_in_word() : 1) {}
 
   // Makes up to kColumns pixels from (`left`, `y`) on. Planes of `out` lie `pitch` apart.
   void run(int y, int left, int columns, Storage<T>* out, int64_t pitch) {
@@ -45,6 +42,12 @@ class RowWarper {
  private:
   static constexpr int kWord = 8;
   using Axis = Footprint<Floats, kTaps>;
+
+  // Each tap's channels must lie within 32 bits.
+  int channels_in_word() const {
+    const int64_t room = lesser<int64_t>(kWord - span_, 4 - sizeof(T));
+    return source_.channel_stride == 0 ? job_.channels : 1 + room / source_.channel_stride;
+  }
 
   static TV_INLINE Ints clamped(Floats coordinate, int last) {
     return clamp(__builtin_convertvector(coordinate, Ints), Ints{}, Ints{} + last);
@@ -63,6 +66,10 @@ class RowWarper {
       const Point<Floats> at = warp.position(x, y, {load<Floats>(xs_ + i), load<Floats>(ys_ + i)});
       store(xs_ + i, at.x);
       store(ys_ + i, at.y);
+    }
+    // A loop of its own: one long chain would leave the processor waiting.
+    for (int i = 0; packs_ && i < vectors * kLanes; i += kLanes) {
+      const Point<Floats> at{load<Floats>(xs_ + i), load<Floats>(ys_ + i)};
       const Bits start = Bits(clamped(Axis(at.x).first, last_start)) * column_stride;
       TV_UNROLL
       for (int j = 0; j < kTaps; ++j) {
@@ -92,58 +99,74 @@ class RowWarper {
     }
   }
 
-  // The element at `byte` of each word, of which `low` and `high` are the halves.
-  static TV_INLINE Bits element_at(Bits low, Bits high, int byte) {
-    const Bits bits = (byte < 4 ? low : high) >> 8 * (byte % 4);
-    return bits & std::numeric_limits<Storage<T>>::max();
+  // One row of a footprint, 32 bits a tap.
+  TV_INLINE void unpack_words(const uint64_t* words, const Axis& x, const View& source,
+                              Bits (&taps)[kTaps]) const {
+    using Words = uint64_t __attribute__((vector_size(kBytes)));
+    const Words a = load<Words>(words), b = load<Words>(words + kLanes / 2);
+    Bits loaded[kTaps];
+    TV_UNROLL
+    for (int k = 0; k < kTaps; ++k) {
+      const Words shift = Words{} + 8 * k * source.column_stride;
+      loaded[k] = __builtin_shuffle(Bits(a >> shift), Bits(b >> shift), 2 * lane_numbers());
+    }
+    // At the image's sides the word starts beside the footprint.
+    TV_UNROLL
+    for (int k = 0; k < kTaps; ++k) {
+      taps[k] = loaded[k];
+      TV_UNROLL
+      for (int other = 0; other < kTaps; ++other) {
+        const int first = other < k ? other - k : source.width - kTaps + other - k;
+        if (other != k) taps[k] = x.first == float(first) ? loaded[other] : taps[k];
+      }
+    }
+  }
+
+  TV_INLINE void load_elements(int channel, Floats row, const Axis& x, const View& source,
+                               Bits (&taps)[kTaps]) const {
+    const Ints rows = clamped(row, source.height - 1);
+    for (int k = 0; k < kTaps; ++k) {
+      const Ints columns = clamped(x.first + float(k), source.width - 1);
+      uint32_t found[kLanes];
+      for (int i = 0; i < kLanes; ++i)
+        found[i] = load<Storage<T>>(source.at(channel, rows[i], columns[i]));
+      taps[k] = load<Bits>(found);
+    }
   }
 
   template <bool kPacked>
   void blend(int first, int count, int vectors, Storage<T>* out, int64_t pitch) const {
     const View source = source_;
     const bool has_fill = job_.has_fill;
+    // Picks the first channel from a tap's 32 bits.
+    const Bits lowest = Bits(lane_numbers() % (kLanes / kWindows)) * 0x04040404 + 0x03020100;
+    const Bytes choice = Bytes(
+        lowest | (kPickZero * 0x01010101u & ~uint32_t(std::numeric_limits<Storage<T>>::max())));
     for (int i = 0; i < vectors * kLanes; i += kLanes) {
       const Axis x(load<Floats>(xs_ + i)), y(load<Floats>(ys_ + i));
-      Bits lows[kTaps], highs[kTaps];
+      Bits taps[kTaps][kTaps];
       TV_UNROLL
-      for (int j = 0; kPacked && j < kTaps; ++j) {
-        const Bits a = load<Bits>(words_[j] + i), b = load<Bits>(words_[j] + i + kLanes / 2);
-        lows[j] = __builtin_shuffle(a, b, 2 * lane_numbers());
-        highs[j] = __builtin_shuffle(a, b, 2 * lane_numbers() + 1);
+      for (int j = 0; j < kTaps; ++j) {
+        kPacked ? unpack_words(words_[j] + i, x, source, taps[j])
+                : load_elements(first, y.first + float(j), x, source, taps[j]);
+        TV_UNROLL
+        for (int k = 0; k < kTaps; ++k) {
+          taps[j][k] =
+              y.is_inside(j, source.height) & x.is_inside(k, source.width) ? taps[j][k] : 0;
+        }
       }
       const Floats covered = has_fill ? coverage(y, x, source) : Floats{};
-      for (int c = 0; c < count; ++c) {
+      const auto finish = [&](int c) TV_INLINE_LAMBDA {
         const Floats value = interpolate(y, x, [&](int j, int k) TV_INLINE_LAMBDA {
-          Bits bits{};
-          if constexpr (kPacked) {
-            // At the image's sides the word starts beside the footprint.
-            const auto tap = [&](int index) TV_INLINE_LAMBDA {
-              return element_at(lows[j], highs[j],
-                                c * source.channel_stride + index * source.column_stride);
-            };
-            bits = tap(k);
-            TV_UNROLL
-            for (int other = 0; other < kTaps; ++other) {
-              const int moved = other < k ? other - k : source.width - kTaps + other - k;
-              if (other != k) bits = x.first == float(moved) ? tap(other) : bits;
-            }
-          } else {
-            const Ints rows = clamped(y.first + float(j), source.height - 1);
-            const Ints columns = clamped(x.first + float(k), source.width - 1);
-            uint32_t found[kLanes];
-            for (int lane = 0; lane < kLanes; ++lane) {
-              found[lane] = load<Storage<T>>(source.at(first, rows[lane], columns[lane]));
-            }
-            bits = load<Bits>(found);
-          }
-          return y.is_inside(j, source.height) & x.is_inside(k, source.width)
-                     ? decode<T, Floats>(bits)
-                     : 0;
+          return decode<T, Floats>(
+              Bits(pick(Bytes(taps[j][k]), choice + uint8_t(c * source.channel_stride))));
         });
         store_bits(
             out + (first + c) * pitch + i,
             quantize<T>(has_fill ? with_fill<kTaps>(value, covered, fill_[first + c]) : value));
-      }
+      };
+      if (count == 3) finish(0), finish(1), finish(2);  // side by side, which hides their latency
+      for (int c = 0; count != 3 && c < count; ++c) finish(c);
     }
   }
 
@@ -159,11 +182,27 @@ class RowWarper {
   alignas(kBytes) uint64_t words_[kTaps][kColumns];
 };
 
+// A copy in which a load brings all three channels.
+View interleave(const View& source, const Scratch<uint8_t>& memory) {
+  const RunLayout layout(3, source.width, true);
+  Reader<uint8_t>(source, whole(source), {}, 0, layout).copy(0, source.height, 0, memory.data());
+  const uint8_t* end = memory.data() + int64_t(source.height) * layout.length;
+  return {memory.data(), 1, layout.length, 3, source.height, source.width, memory.data(), end};
+}
+
 void warp(const WarpJob& job, int image, int top, int bottom) {
+  View source = job.source[image];
+  // The copy pays unless this call makes only a little of the image.
+  const int64_t pixels = int64_t(source.height) * source.width;
+  const bool interleaves = job.source.dtype == Dtype::UInt8 && job.channels == 3 &&
+                           source.channel_stride > 1 &&
+                           pixels <= 4 * int64_t(bottom - top) * job.width;
+  const Scratch<uint8_t> copy(interleaves ? 3 * pixels : 0);
+  if (interleaves) source = interleave(source, copy);
   for_each_strip(job, [&]<class T>(T, int left, int columns) {
     const Band<T> band(job, image, left, RunLayout(job.channels, columns, false));
     with_taps(job.filter, [&](auto taps) {
-      RowWarper<T, taps> warper(job, image);
+      RowWarper<T, taps> warper(job, image, source);
       for (int y = top; y < bottom; ++y) {
         Storage<T>* out = band.run((y - top) % band.kRows, 0);
         for (int x = 0; x < columns; x += warper.kColumns) {

@@ -23,7 +23,7 @@ class Writer {
         band_rows_(dense_ ? round_up(divide_up(kBandElements, layout_.length), 8) : 1),
         pitch_(band_rows_ * layout_.length),
         table_(job.program(image, statistics), layout_, job.source.dtype),
-        program_(job.program(image, statistics).from(table_.steps()), layout_),
+        program_(job.program(image, statistics).from(table_.steps()), layout_, dtype_),
         computes_(program_.steps() > 0 || dtype_ != job.source.dtype),
         band_(program_.planes() * pitch_),
         spare_(gapless_ && planes_ == layout_.planes ? 0 : program_.planes() * pitch_) {
@@ -59,7 +59,7 @@ class Writer {
           }
           if (!computes_ && in[i] != buffer) memmove(buffer, in[i], elements * sizeof(T));
         }
-        if (computes_) program_.run<T>(in, dtype_, out, elements, first);
+        if (computes_) program_.run<T>(in, out, elements, first);
         if (!gapless_) scatter(first, top + done);
       }
     }

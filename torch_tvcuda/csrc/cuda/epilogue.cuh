@@ -89,7 +89,7 @@ class Epilogue {
       for (int c = 0; c < kChannels; ++c) operands[c] = step.operand(strip.channel + c);
       step.apply<(kChannels == 3 && kCount > 3)>(values,
                                                  [&](int i) { return operands[i % kChannels]; });
-      round_tile(step.dtype, values);
+      step.settle(values);
     }
     with_type(dtype_, [&](auto type) {
       TV_UNROLL

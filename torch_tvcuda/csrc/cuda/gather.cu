@@ -4,7 +4,7 @@ namespace tvcuda::cuda {
 namespace {
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, 3)
+__global__ void __launch_bounds__(kThreads, kChannels == 4 ? 2 : 3)
     gather_kernel(const __grid_constant__ Job job, const Tiling tiling) {
   const auto& block =
       shared_by_block([&] { return GatherBlock<T, kChannels>(job, tiling.strip(job)); });

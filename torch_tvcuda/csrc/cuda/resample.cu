@@ -6,7 +6,7 @@ namespace tvcuda::cuda {
 namespace {
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, 3)
+__global__ void __launch_bounds__(kThreads, kChannels == 4 ? 2 : 3)
     resample_kernel(const __grid_constant__ ResampleJob job, const Tiling tiling) {
   shared_by_block([&] {
     const Strip strip = tiling.strip(job);
