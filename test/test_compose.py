@@ -198,7 +198,7 @@ def test_explain_reports_launches_bytes_and_fallbacks():
 2 launches, 2 fallbacks
   1. resample: read 375x500 uint8, resize to 256x341, write 224x224 uint8; reads 323,313 bytes, writes 150,528
   2. not fused: brighten runs as it is, because we cannot record it
-  3. pixel: read 224x224 uint8, 1 pixel step, write 224x224 float32; reads 150,528 bytes, writes 602,112
+  3. pixel: read 224x224 uint8, multiply, write 224x224 float32; reads 150,528 bytes, writes 602,112
   4. not fused: to_dtype runs as it is, because dtype must be uint8, float16, bfloat16 or float32, got torch.float64""",
     )
 

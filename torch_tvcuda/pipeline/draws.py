@@ -66,17 +66,19 @@ def _colour_jitter(transform: v2.ColorJitter, height: int, width: int) -> dict[s
     return params
 
 
-def _elastic(transform: v2.ElasticTransform, height: int, width: int) -> dict[str, Any]:
-    # torchvision's own draw, on our blur.
+def make_params(transform: Any, inputs: list[Any]) -> dict[str, Any]:
+    """torchvision's own draw."""
+    if type(transform) is not v2.ElasticTransform:
+        return transform.make_params(inputs)
+    # This one blurs its noise, which costs more than the warp unless our kernel does it.
     stand_in = SimpleNamespace(
         sigma=transform.sigma, alpha=transform.alpha, _call_kernel=lambda _, *arguments: gaussian_blur(*arguments)
     )
-    return v2.ElasticTransform.make_params(stand_in, [torch.empty(1, height, width, device="meta")])
+    return v2.ElasticTransform.make_params(stand_in, inputs)
 
 
 # They take sides of up to MAX_SIDE, which a float32 cell counts exactly.
 QUICK_DRAWS: dict[type, Callable[[Any, int, int], dict[str, Any]]] = {
     v2.RandomResizedCrop: _resized_crop,
     v2.ColorJitter: _colour_jitter,
-    v2.ElasticTransform: _elastic,
 }

@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
 from ..stages import IMAGE_TYPES
-from .draws import QUICK_DRAWS, chance
+from .draws import QUICK_DRAWS, chance, make_params
 from .policies import record_policy
 from .recorders import RECORDERS, Recorder
 from .sample import Sample
@@ -83,7 +83,7 @@ class _PerImage(_Rule):
     def _draw(self, transform: Any, sample: Sample, indices: list[int]) -> dict[str, Any]:
         if self.quick_draw is not None and len(indices) == 1 and (size := sample.size(indices[0])):
             return self.quick_draw(transform, *size)
-        return transform.make_params([sample.stand_in(index) for index in indices])
+        return make_params(transform, [sample.stand_in(index) for index in indices])
 
 
 _RULES: dict[type, _Rule] = {kind: _PerImage(kind, recorder) for kind, recorder in RECORDERS.items()}
