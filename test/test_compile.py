@@ -5,7 +5,7 @@ import torch
 from torchvision.transforms import v2
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import LAYOUTS, noise
+from torch_tvcuda.check.cases import CASES, LAYOUTS, noise
 from torch_tvcuda.check.pipelines import PIPELINES
 
 SIZES = [
@@ -100,3 +100,26 @@ def test_compiled_code_follows_enable_and_disable(cpu):
     with torch_tvcuda.enable():
         compiled(images)
     assert runs == [True, False, True]
+
+
+@pytest.mark.parametrize("case", {case.name: case for case in reversed(CASES)}.values(), ids=str)
+def test_every_functional_compiles_whole(case):
+    images, graphs = noise((case.channels, 20, 30), case.dtypes[0]), Graphs()
+    arguments = case.arguments_for(images)
+    if case.name == "perspective":  # solving for them reads a tensor's values
+        arguments.update(coefficients=[1.0, 0.1, 0.0, 0.0, 1.0, 2.0, 0.01, 0.0])
+    function = getattr(torch_tvcuda.functional, case.name)
+    compiled = torch.compile(lambda images: function(images, **arguments), backend=graphs, fullgraph=True)
+    results = []
+    for run in (compiled, lambda images: function(images, **arguments)):
+        torch.manual_seed(0)
+        results.append(run(images))
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+    assert graphs[0]
+
+
+def test_other_fixed_transforms_compile_whole(fuse):
+    pipeline, graphs = fuse([v2.Pad(2), v2.Grayscale(3), v2.ConvertImageDtype(torch.float16)]), Graphs()
+    images = noise((3, 20, 30), torch.uint8)
+    assert torch.equal(torch.compile(pipeline, backend=graphs, fullgraph=True)(images), pipeline(images))
+    assert graphs == [["tvcuda.gather.default"]]

@@ -1,6 +1,9 @@
 """torch.ops.tvcuda: its contract with torch, and its safety for any argument."""
 
+import ctypes
+import itertools
 import math
+import mmap
 import random
 
 import pytest
@@ -8,7 +11,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from torch_tvcuda import functional, launch
-from torch_tvcuda.check.cases import LAYOUTS, noise
+from torch_tvcuda.check.cases import CASES, LAYOUTS, noise
 from torch_tvcuda.stages import DTYPES, Filter, Operation, Projection, Reduction
 
 ops = torch.ops.tvcuda
@@ -238,3 +241,23 @@ def test_a_tensor_without_its_storage_is_refused():
 def test_in_place_refuses_shared_elements():
     with pytest.raises(RuntimeError, match="single memory location"):
         ops.pixel_(torch.zeros(1, 2, 2).expand(3, 2, 2), PROGRAM)
+
+
+def between_guard_pages(images, at_end):
+    """The same tensor, in memory that starts or ends at a page whose every access is a segmentation fault."""
+    page, length = mmap.PAGESIZE, images.untyped_storage().nbytes()
+    inner = -(-length // page) * page
+    memory = torch.frombuffer(mmap.mmap(-1, inner + 2 * page), dtype=torch.uint8)
+    for guard in (memory.data_ptr(), memory.data_ptr() + page + inner):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), ctypes.c_size_t(page), 0) == 0
+    start = page + (inner - length if at_end else 0)
+    return memory[start : start + length].view(images.dtype).as_strided(images.shape, images.stride()).copy_(images)
+
+
+@pytest.mark.parametrize("hardware", ["cpu"], indirect=True)
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_wide_loads_never_leave_the_input(case, hardware):
+    for dtype, layout, width in itertools.product(case.dtypes, ("planar", "interleaved"), (13, 64, 111)):
+        images = LAYOUTS[layout](noise((case.channels, 13, width), dtype))
+        for at_end in (False, True):
+            assert torch.equal(case.run(functional, between_guard_pages(images, at_end)), case.run(functional, images))

@@ -94,6 +94,14 @@ def test_solarize_below_zero_inverts_everything(api, row):
 
 def test_autocontrast_reaches_the_top(api, row):
     assert values(api.autocontrast(row([10, 20, 30]))) == [0, 127, 255]
+    assert values(api.autocontrast(row([10, 20, 30], torch.int16))) == [0, 16383, 32767]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_scripted_autocontrast_agrees():
+    with torch_tvcuda.enable():
+        scripted = torch.jit.script(stock.autocontrast_image)
+    assert values(scripted(torch.tensor([[[10, 20, 30]]], dtype=torch.uint8))) == [0, 127, 255]
 
 
 def test_equalize_in_half_precision_keeps_white(api, row):

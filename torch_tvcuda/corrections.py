@@ -17,6 +17,7 @@ from .stages import IMAGE_TYPES, WRAPPED_TYPES
 
 Function = Callable[..., torch.Tensor]
 
+_stock_autocontrast = stock.autocontrast_image
 _BILINEAR = stock.InterpolationMode.BILINEAR
 _HALVES = (torch.float16, torch.bfloat16)
 _NARROW_INTEGERS = (torch.uint8, torch.int8, torch.uint16, torch.int16)
@@ -28,7 +29,10 @@ def corrected(name: str, function: Function, inpt: Any, *arguments: Any, **keywo
         return function(inpt, *arguments, **keywords)
     if kind not in WRAPPED_TYPES:
         return correction(function, inpt, *arguments, **keywords)
-    plain = lambda image, *args, **kwargs: function(image.as_subclass(kind), *args, **kwargs).as_subclass(torch.Tensor)  # noqa: E731
+
+    def plain(image: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+        return function(image.as_subclass(kind), *args, **kwargs).as_subclass(torch.Tensor)
+
     return correction(plain, inpt.as_subclass(torch.Tensor), *arguments, **keywords).as_subclass(kind)
 
 
@@ -51,12 +55,11 @@ def _to_dtype(
 ) -> torch.Tensor:
     if scale and dtype in _HALVES and not image.is_floating_point():
         return function(image, torch.float32, True).to(dtype)  # a wide integer would overflow before it is scaled
-    if (
-        scale
-        and dtype in (*_NARROW_INTEGERS, torch.int32)
-        and (image.dtype in _HALVES or (image.dtype, dtype) == (torch.float32, torch.uint16))
-    ):
-        return function(image.double(), dtype, True)  # 1.0 would round up to one past the maximum
+    wraps = image.dtype in _HALVES or (image.dtype, dtype) == (torch.float32, torch.uint16)
+    if scale and wraps and dtype in (*_NARROW_INTEGERS, torch.int32):
+        # 1.0 would round up to one past the maximum.
+        top, wide = torch.iinfo(dtype).max, image.double() if dtype == torch.int32 else image.float()
+        return (wide * (top + 0.999)).clamp(max=top).to(dtype)
     return function(image, dtype, scale)
 
 
@@ -138,11 +141,22 @@ def _elastic(
     return _saturating(lambda image: _warp(function, image, displacement, interpolation, fill), image, interpolation)
 
 
+def exact_autocontrast(image: torch.Tensor) -> torch.Tensor:
+    """Integers without the float32 step that leaves the maximum a level short. TorchScript can compile this."""
+    if image.is_floating_point() or image.dtype == torch.int64 or image.numel() == 0 or image.shape[-3] not in [1, 3]:
+        return _stock_autocontrast(image)
+    levels, top = image.long(), stock_v1._max_value(image.dtype)
+    low, high = levels.amin([-2, -1], keepdim=True), levels.amax([-2, -1], keepdim=True)
+    stretched = torch.div((levels - low) * top, (high - low).clamp(min=1), rounding_mode="floor")
+    return torch.where(low == high, levels.clamp(min=0), stretched).to(image.dtype)
+
+
 _CORRECTIONS: dict[str, Function] = {
     "adjust_brightness": _brightness,
     "adjust_gamma": _through_float32,
     "adjust_hue": _hue,
     "affine": _warp,
+    "autocontrast": lambda function, image: exact_autocontrast(image),
     "crop": _crop,
     "elastic": _elastic,
     "equalize": _through_float32,

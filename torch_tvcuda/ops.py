@@ -56,7 +56,7 @@ def _ten_crop(images: torch.Tensor, size: Sequence[int], vertical_flip: bool = F
     return crops + [flipped_crop(images, box) for box in geometry.five_boxes(images.shape[-2], images.shape[-1], size)]
 
 
-OPERATORS = {
+OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: _operator(lowering) for name, lowering in LOWERINGS.items()},
     "resize": _operator(_resize),
     "perspective": _operator(_perspective),

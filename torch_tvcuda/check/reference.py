@@ -22,6 +22,12 @@ class Promise(NamedTuple):
     per_pixel: float = 0  # more for float32, for each pixel of the longer side
     halves: bool = False  # whether half precision may differ, since we round once where torchvision rounds often
 
+    def __str__(self) -> str:
+        if not self.levels:
+            return "exact, halves aside" if self.halves else "exact"
+        terms = [f"{self.float32:g}"] * bool(self.float32) + [f"{self.per_pixel:g} L"] * bool(self.per_pixel)
+        return f"{self.levels} level; {' + '.join(terms)}".replace("e-0", "e-")
+
 
 _BLEND = Promise(halves=True)
 PROMISES = {

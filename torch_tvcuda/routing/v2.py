@@ -15,7 +15,7 @@ from torch.compiler import is_compiling
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from ..corrections import corrected
+from ..corrections import corrected, exact_autocontrast
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
 from ..pipeline import driver
 from ..pipeline.sample import Sample
@@ -90,7 +90,9 @@ def _routed(stock: Callable[..., Any], lowering: Lowering, kinds: tuple[type, ..
             return corrected(lowering.__name__, stock, *args, **kwargs)
         return stock(*args, **kwargs)
 
-    kernel.__prepare_scriptable__ = lambda: stock  # type: ignore[attr-defined]
+    # A script holds none of our operators, but must give the same pixels.
+    scriptable = exact_autocontrast if lowering.__name__ == "autocontrast" else stock
+    kernel.__prepare_scriptable__ = lambda: scriptable  # type: ignore[attr-defined]
     return kernel
 
 

@@ -1,0 +1,21 @@
+"""The docs say what the code does."""
+
+import re
+from pathlib import Path
+
+from torch_tvcuda import functional
+from torch_tvcuda.check.reference import PROMISES, Promise
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_reference_gives_every_function_the_promise_that_the_tests_hold():
+    table = (ROOT / "docs/reference.md").read_text().split("## Functions")[1].split("\n## ")[0]
+    promised = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", table, re.MULTILINE))
+    assert promised == {name: str(PROMISES.get(name, Promise())) for name in functional.__all__}
+
+
+def test_the_readme_example_runs(cpu):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    with cpu.must_launch():
+        exec(example, {})
