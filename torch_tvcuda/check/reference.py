@@ -48,6 +48,8 @@ def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
     # convolution may run in TF32.
     if mode == InterpolationMode.LANCZOS or name in ("jpeg", "gaussian_blur", "adjust_sharpness", *_WARPS):
         images = images.cpu()
+    if name == "jpeg":  # torchvision 0.26 needs to view the batch flat
+        images = images.contiguous()
     if name == "autocontrast" and dtype == torch.uint8:  # torchvision falls a level short
         low, high = images.amin((-2, -1), True).long(), images.amax((-2, -1), True).long()
         return torch.where(low == high, images, (images - low) * 255 // (high - low).clamp(min=1)).to(dtype)
@@ -57,7 +59,8 @@ def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
     # Where torchvision wraps an integer or builds a grid in half precision, float32 gives the right value.
     if name == "to_dtype" and case.arguments == {"dtype": torch.uint8, "scale": True}:
         return case.run(stock, images.float())
-    widens = dtype in _HALVES and name in ("equalize", *_WARPS)
+    # And torch 2.11 can hang in a half-precision convolution on the CPU.
+    widens = dtype in _HALVES and name in ("equalize", "gaussian_blur", "adjust_sharpness", *_WARPS)
     widens |= name == "elastic" and mode == InterpolationMode.BICUBIC
     if widens or (name in _RESIZES and as_on_gpu and not images.is_cuda):
         result = case.run(stock, images.float())

@@ -54,8 +54,13 @@ def non_negative(value: Any, name: str) -> float:
     return value
 
 
+def broadcasts(count: int, wanted: int) -> bool:
+    # Not `in`, which torch 2.11's compiler gets wrong for a symbolic size.
+    return count == 1 or count == wanted
+
+
 def check_grey_or_rgb(image: ImageSpec, error: type[Exception] = TypeError) -> None:
-    if image.channels not in (1, 3):
+    if not broadcasts(image.channels, 3):
         raise error(f"the image must have 1 or 3 channels, got {image.channels}")
 
 

@@ -19,7 +19,7 @@ from ..stages import (
     Stage,
     Unsupported,
 )
-from .arguments import check_grey_or_rgb, integer, integers, non_negative, number, numbers, plain_tensor
+from .arguments import broadcasts, check_grey_or_rgb, integer, integers, non_negative, number, numbers, plain_tensor
 
 
 def gaussian_blur(
@@ -87,7 +87,7 @@ def erase(
     while values.ndim > len(shape) and values.shape[0] == 1:
         values = values[0]
     if values.ndim > len(shape) or any(
-        size != 1 and size != wanted for size, wanted in zip(values.shape[::-1], shape[::-1])
+        not broadcasts(size, wanted) for size, wanted in zip(values.shape[::-1], shape[::-1])
     ):
         raise RuntimeError(f"v must broadcast to the erased region, {shape}, got {tuple(values.shape)}")
     if values.dtype not in DTYPES:

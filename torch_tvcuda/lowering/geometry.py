@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..stages import MAX_SIDE, Border, Crop, Filter, Flip, ImageSpec, Pad, Resize, Stage, Unsupported
-from .arguments import Fill, Interpolation, check_sides, integer, integers, interpolation_name, numbers
+from .arguments import Fill, Interpolation, broadcasts, check_sides, integer, integers, interpolation_name, numbers
 
 Size = int | Sequence[int]
 
@@ -72,7 +72,7 @@ def pad(image: ImageSpec, padding: Size, fill: Fill = None, padding_mode: str = 
     fills = () if fill is None else numbers(fill, "fill")
     if len(fills) > 1 and padding_mode != "constant":
         raise ValueError(f"fill must be one number with padding_mode {padding_mode!r}, got {fill}")
-    if fill is not None and len(fills) not in (1, image.channels):
+    if fill is not None and not broadcasts(len(fills), image.channels):
         raise RuntimeError(f"fill must have 1 or {image.channels} values, got {len(fills)}")
     if len(fills) == 1 and padding_mode == "constant":
         _check_fill_fits(fills[0], image.dtype)

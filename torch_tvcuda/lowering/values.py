@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from ..stages import DTYPES, MAX_CHANNELS, Channels, ImageSpec, InPlace, Operation, Stage, Step, Unsupported
-from .arguments import numbers
+from .arguments import broadcasts, numbers
 
 Statistic = float | Sequence[float] | torch.Tensor
 
@@ -39,9 +39,9 @@ def normalize(image: ImageSpec, mean: Statistic, std: Statistic, inplace: bool =
             raise Unsupported("std holds a zero")  # which torchvision lets pass in a tensor
         raise ValueError(f"std must not be zero, got {std}")
     channels = len(means) if image.channels == 1 and not inplace else image.channels
-    if len(means) not in (1, channels) or not means:
+    if not broadcasts(len(means), channels) or not means:
         raise RuntimeError(f"mean must have 1 or {image.channels} values, got {len(means)}")
-    if len(stds) not in (1, channels) or not stds:
+    if not broadcasts(len(stds), channels) or not stds:
         raise RuntimeError(f"std must have 1 or {channels} values, got {len(stds)}")
     if channels > MAX_CHANNELS:
         raise Unsupported(f"mean may have at most {MAX_CHANNELS} values, got {channels}")

@@ -8,7 +8,7 @@ from torchvision.transforms.functional import _get_perspective_coeffs
 from torchvision.transforms.v2.functional._geometry import _compute_affine_output_size, _get_inverse_affine_matrix
 
 from ..stages import Copy, Filter, Flip, ImageSpec, Projection, Stage, Transpose, Warp
-from .arguments import Fill, Interpolation, check_sides, interpolation_name, number, numbers, plain_tensor
+from .arguments import Fill, Interpolation, broadcasts, check_sides, interpolation_name, number, numbers, plain_tensor
 
 Points = Sequence[Sequence[float]]
 
@@ -133,7 +133,7 @@ def _warp(
     if fill is not None and not isinstance(fill, (int, float, list, tuple)):
         raise ValueError(f"fill must be a number or a sequence of numbers, got {fill!r}")
     fills = () if fill is None else numbers(fill, "fill")
-    if fill is not None and len(fills) not in (1, image.channels):
+    if fill is not None and not broadcasts(len(fills), image.channels):
         error = ValueError if displacement is None else RuntimeError
         raise error(f"fill must have 1 or {image.channels} values, got {len(fills)}")
     row = (*matrix, *[0.0] * (8 - len(matrix)))

@@ -76,11 +76,29 @@ def _ten_crop_patches() -> list[Patch]:
     return [Patch(operator.setitem, kernels, kind, kernels[kind], unwrapping(kernels[kind])) for kind in kinds]
 
 
+def _crop_fits(image: torch.Tensor, top: int, left: int, height: int, width: int) -> bool:
+    rows, columns = image.shape[-2:]
+    return 0 <= top <= rows - height and 0 <= left <= columns - width
+
+
+def _centre_fits(image: torch.Tensor, output_size: Any) -> bool:
+    rows, columns = image.shape[-2:]
+    return isinstance(output_size, (list, tuple)) and output_size[0] <= rows and output_size[-1] <= columns
+
+
+# torchvision makes a view in less time than we need to plan one.
+_VIEWS: dict[str, Callable[..., bool]] = {"crop": _crop_fits, "center_crop": _centre_fits}
+
+
 def _routed(stock: Callable[..., Any], lowering: Lowering, kinds: tuple[type, ...]) -> Callable[..., Any]:
+    is_view = _VIEWS.get(lowering.__name__)
+
     @functools.wraps(stock)
     def kernel(*args: Any, **kwargs: Any) -> Any:
         if args and type(args[0]) in kinds:
             try:
+                if is_view is not None and is_view(*args, **kwargs):
+                    return stock(*args, **kwargs)
                 plan = plan_for(args[0])
                 plan.add(lowering(plan.spec, *args[1:], **kwargs))
             except ARGUMENT_ERRORS:
