@@ -42,12 +42,12 @@ def microseconds(entries: Sequence[Timed], device: torch.device, same_draws: boo
 def _seconds(entry: Timed, calls: int, device: torch.device, seed: int = 0) -> float:
     function, inputs = entry.function, entry.inputs
 
-    def run() -> None:
-        for call in range(calls):
+    def run(count: int = calls) -> None:
+        for call in range(count):
             function(inputs[call % len(inputs)])
 
     with entry.scope():
-        function(inputs[-1])  # the entry before has cooled the caches
+        run(calls // 8 + 1)  # the entry before has cooled the caches, and a scope may reset Python's own
         torch.default_generator.manual_seed(seed)
         if device.type == "cpu":
             began = time.perf_counter()
