@@ -23,6 +23,8 @@ def test_check_fails_on_a_wrong_result(monkeypatch, capsys):
     assert "vertical_flip(), torch.uint8, planar: differs" in capsys.readouterr().out
 
 
+# torchvision's convolution must be narrowed too, or it would fuse where such a processor cannot.
+ONEDNN_NAMES = {"avx2": "AVX2", "default": "SSE41"}
 NARROWER = {"AVX512": ["avx2", "default"], "AVX2": ["default"]}.get(torch.backends.cpu.get_cpu_capability(), [])
 
 
@@ -32,6 +34,6 @@ def test_narrower_instruction_sets(capability):
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--backend=cpu", *tests],
         cwd=Path(__file__).parent,
-        env={**os.environ, "ATEN_CPU_CAPABILITY": capability},
+        env={**os.environ, "ATEN_CPU_CAPABILITY": capability, "ONEDNN_MAX_CPU_ISA": ONEDNN_NAMES[capability]},
         check=True,
     )

@@ -147,10 +147,10 @@ def test_each_image_or_clip_takes_its_own_rows(rows_on, backend):
     if rows_on == "device":
         windows, programs = backend.put(windows), backend.put(programs)
     actual = launch.resample(
-        clips, windows, None, [7, 8], Filter.ANTIALIASED_BILINEAR, True, programs, 3, torch.float32, False
+        clips, windows, None, [7, 8], Filter.ANTIALIASED_BICUBIC, True, programs, 3, torch.float32, False
     )
     for i in range(6):
-        alone = ops.resized_crop(clips[i], i, 2 * i, 9, 10 + i, [7, 8])
+        alone = ops.resized_crop(clips[i], i, 2 * i, 9, 10 + i, [7, 8], "bicubic")
         assert torch.equal(actual[i], (alone.flip(-1) if i % 2 else alone) * (i + 1.0))
 
 
