@@ -60,15 +60,13 @@ def solarize(image: ImageSpec, threshold: float) -> list[Stage]:
 
 def autocontrast(image: ImageSpec) -> list[Stage]:
     check_grey_or_rgb(image)
+    # Neither dtype rounds the difference, and uint8 steps can share a table.
+    unrounded = torch.uint8 if image.dtype == torch.uint8 else torch.float32
     return [
         Reduce(Reduction.EXTREMA),
-        Step(Operation.SUBTRACT_MINIMUM, torch.float32, (0.0,)) if image.dtype != torch.uint8 else _LEVELS_FROM_MINIMUM,
+        Step(Operation.SUBTRACT_MINIMUM, unrounded, (0.0,)),
         Step(Operation.STRETCH, image.dtype, (0.0,)),
     ]
-
-
-# Whole levels need no rounding either, and uint8 steps can share a table.
-_LEVELS_FROM_MINIMUM = Step(Operation.SUBTRACT_MINIMUM, torch.uint8, (0.0,))
 
 
 def equalize(image: ImageSpec) -> list[Stage]:
