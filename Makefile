@@ -3,7 +3,7 @@ PYTHON ?= python3
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 KERNELS := $(shell find torch_tvcuda/csrc -type f)
-NATIVE := $(KERNELS) $(wildcard test/emulator/*.h test/emulator/*.cpp)
+NATIVE := $(KERNELS) $(wildcard test/emulator/*.h test/emulator/*.cpp benchmarks/*.cpp)
 
 .PHONY: demo test bench lint format
 

@@ -2,7 +2,9 @@
 
 import pytest
 import torch
+from torch._dynamo.testing import CompileCounterWithBackend
 from torchvision.transforms import v2
+from torchvision.tv_tensors import Mask
 
 import torch_tvcuda
 from torch_tvcuda.check.cases import CASES, LAYOUTS, noise
@@ -123,3 +125,64 @@ def test_other_fixed_transforms_compile_whole(fuse):
     images = noise((3, 20, 30), torch.uint8)
     assert torch.equal(torch.compile(pipeline, backend=graphs, fullgraph=True)(images), pipeline(images))
     assert graphs == [["tvcuda.gather.default"]]
+
+
+PER_SAMPLE = {
+    **{name: PIPELINES[name].transforms for name in ("train", "SimCLR", "RandAugment")},
+    "others": [
+        v2.RandomZoomOut(),
+        v2.Resize((40, 40)),
+        v2.RandomChoice([v2.RandomCrop(30, 2), v2.CenterCrop(30)]),
+        v2.RandomOrder([v2.RandomAffine(9, shear=3), v2.RandomPerspective()]),
+        v2.RandomPhotometricDistort(),
+        v2.AutoAugment(),
+        v2.JPEG((20, 60)),
+        v2.GaussianNoise(),
+        v2.RandomErasing(value="random"),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", PER_SAMPLE)
+def test_a_per_sample_pipeline_is_one_graph_whatever_it_draws(name, hardware):
+    torch.compiler.reset()
+    counter = CompileCounterWithBackend("aot_eager")
+    pipeline = torch_tvcuda.Compose(PER_SAMPLE[name], per_sample=True)
+    compiled = torch.compile(pipeline, fullgraph=True, backend=counter)
+    images = hardware.put(noise((3, 40, 50), torch.uint8).repeat(6, 1, 1, 1))
+    results = torch.cat([compiled(images) for _ in range(4)])
+    assert counter.frame_count == 1 and len(results.unique(dim=0)) == 24
+
+
+@pytest.mark.parametrize("name", ["train", "SimCLR", "RandAugment"])
+def test_compiled_draws_follow_the_generator(name, hardware):
+    torch.compiler.reset()
+    generator = torch.Generator()
+    pipeline = torch_tvcuda.Compose(PER_SAMPLE[name], per_sample=True, generator=generator)
+    compiled = torch.compile(pipeline, fullgraph=True, dynamic=name == "train")
+    results = []
+    for function in (pipeline, compiled):
+        generator.manual_seed(3)
+        results.append([function(hardware.put(noise((6, 3, 40, 50), torch.uint8))) for _ in range(2)])
+    assert not torch.equal(*results[1])
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def test_masks_and_labels_compile_with_their_images(hardware):
+    torch.compiler.reset()
+    pipeline = torch_tvcuda.Compose([v2.RandomCrop(20), v2.RandomHorizontalFlip()], per_sample=True)
+    images = hardware.put(noise((4, 3, 30, 30), torch.uint8))
+    result, masks, _ = torch.compile(pipeline, fullgraph=True)(images, Mask(images[:, 0].long() << 40), torch.arange(4))
+    assert type(masks) is Mask and torch.equal(masks, result[:, 0].long() << 40)
+
+
+@pytest.mark.parametrize("transform", [v2.ScaleJitter((30, 30)), v2.RandomZoomOut(), v2.Lambda(abs)], ids=type)
+def test_what_no_graph_can_hold_still_runs_compiled(transform):
+    torch.compiler.reset()
+    generator, images = torch.Generator(), noise((4, 3, 30, 30), torch.uint8)
+    pipeline = torch_tvcuda.Compose([transform, v2.RandomInvert()], per_sample=True, generator=generator)
+    results = []
+    for function in (pipeline, torch.compile(pipeline, backend="aot_eager")):
+        generator.manual_seed(3)
+        results.append([function(images), function(list(images))])
+    torch.testing.assert_close(*results, rtol=0, atol=0)

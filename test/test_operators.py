@@ -7,6 +7,7 @@ import mmap
 import random
 
 import pytest
+import test_list_operators
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
@@ -95,7 +96,7 @@ INPUTS = {
 
 def test_every_operator_is_checked_below():
     registered = {name.split("::")[1] for name in torch._C._dispatch_get_all_op_names() if name.startswith("tvcuda::")}
-    assert registered == {*NAMED, *FAMILIES}
+    assert registered == {*NAMED, *FAMILIES, *test_list_operators.CALLS, "draw_boxes", "draw_from"}
     assert set(NAMED) == set(functional.__all__) and len(NAMED) == 33
 
 

@@ -9,6 +9,8 @@ from .stages import (
     Border,
     Compress,
     Core,
+    Each,
+    Erase,
     ImageSpec,
     Pad,
     Paste,
@@ -19,6 +21,7 @@ from .stages import (
     Step,
     Transpose,
     Warp,
+    choose,
 )
 
 _families = torch.ops.tvcuda
@@ -34,6 +37,16 @@ compress = _families.compress.default
 select_channels = _families.select_channels.default
 pixel_ = _families.pixel_.default
 paste_ = _families.paste_.default
+gather_into = _families.gather_into.default
+resample_into = _families.resample_into.default
+reduce_into = _families.reduce_into.default
+blur_into = _families.blur_into.default
+sharpen_into = _families.sharpen_into.default
+warp_into = _families.warp_into.default
+add_noise_into = _families.add_noise_into.default
+compress_into = _families.compress_into.default
+erase_ = _families.erase_.default
+draw_boxes = _families.draw_boxes.default
 
 _FAMILY_OF_CORE: dict[type, str] = {
     Resize: "resample",
@@ -45,6 +58,7 @@ _FAMILY_OF_CORE: dict[type, str] = {
     Compress: "compress",
     SelectChannels: "select_channels",
     Paste: "paste_",
+    Erase: "erase_",
     Transpose: "view",
 }
 
@@ -54,11 +68,14 @@ class Range:
 
     __slots__ = ("flip", "length", "start")
 
-    def __init__(self, length: int) -> None:
-        self.start, self.length, self.flip = 0, length, 0
+    def __init__(self, length: Each) -> None:
+        self.start: Each = 0
+        self.length, self.flip = length, 0
 
-    def slice(self, first: int, count: int) -> None:
-        self.start += self.length - first - count if self.flip else first
+    def slice(self, first: Each, count: Each) -> None:
+        if type(self.flip) is not int or self.flip:
+            first = choose(self.flip != 0, self.length - first - count, first)
+        self.start = first if type(self.start) is int and self.start == 0 else self.start + first
         self.length = count
 
 
@@ -69,7 +86,7 @@ class Launch:
     border = Border.EDGE
     fill: tuple[float, ...] = ()
     crops = pads = flips = copies = in_place = False
-    takes_geometry = takes_steps = True
+    takes_geometry = takes_steps = crops_are_views = True
 
     def __init__(self, spec: ImageSpec) -> None:
         self.source_channels = self.channels = spec.channels
@@ -84,7 +101,7 @@ class Launch:
     def family(self) -> str:
         if self.core is not None:
             return _FAMILY_OF_CORE[type(self.core)]
-        if self.pads or self.flips:
+        if self.pads or self.flips or (self.crops and not self.crops_are_views):
             return "gather"
         if self.in_place:
             return "pixel_"
@@ -97,6 +114,14 @@ class Launch:
         self.x.slice(stage.left, stage.width)
         self.border, self.fill, self.pads = stage.border, stage.fill, True
 
+    def window(self) -> list[Each]:
+        """The row of a gather, or of a resample."""
+        (top, left, height, width), y, x, core = self.box, self.source_y, self.source_x, self.core
+        row = [top, height, y.start, y.flip, left, width, x.start, x.flip, self.border]
+        if isinstance(core, Resize):
+            row += [y.length, core.height, self.y.start, self.y.flip, x.length, core.width, self.x.start, self.x.flip]
+        return row
+
     def run(self, images: torch.Tensor) -> torch.Tensor:
         if self.source_channels != images.shape[-3]:
             images = images.expand(*images.shape[:-3], self.source_channels, -1, -1)
@@ -106,23 +131,11 @@ class Launch:
         y, x, core = self.source_y, self.source_x, self.core
 
         if isinstance(core, Resize) or self.pads or self.flips:
-            top, left, height, width = self.box
-            window = [top, height, y.start, y.flip, left, width, x.start, x.flip, self.border]
+            window, size = rows.integers(self.window(), traced), [self.y.length, self.x.length]
             fill = rows.floats(self.fill, traced) if self.fill else None
-            size = [self.y.length, self.x.length]
-            if not isinstance(core, Resize):
-                return gather(images, rows.integers(window, traced), fill, size, *output)
-            window += [
-                y.length,
-                core.height,
-                self.y.start,
-                self.y.flip,
-                x.length,
-                core.width,
-                self.x.start,
-                self.x.flip,
-            ]
-            return resample(images, rows.integers(window, traced), fill, size, core.filter, core.fixed_point, *output)
+            if isinstance(core, Resize):
+                return resample(images, window, fill, size, core.filter, core.fixed_point, *output)
+            return gather(images, window, fill, size, *output)
 
         if self.crops:
             images = images[..., y.start : y.start + y.length, x.start : x.start + x.length]

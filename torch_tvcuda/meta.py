@@ -46,10 +46,14 @@ def _select_channels(images: torch.Tensor, order: Sequence[int]) -> torch.Tensor
     return images.new_empty(images.shape)
 
 
-@torch.library.register_fake("tvcuda::pixel_")
-@torch.library.register_fake("tvcuda::paste_")
-def _in_place(images: torch.Tensor, argument: torch.Tensor) -> None:
-    return None
+@torch.library.register_fake("tvcuda::draw_boxes")
+def _draw_boxes(uniforms: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    return uniforms.new_empty((4, uniforms.shape[0]), dtype=torch.int32)
+
+
+_INTO = ("gather", "resample", "reduce", "blur", "sharpen", "warp", "add_noise", "compress")
+for _name in ("pixel_", "paste_", "erase_", *(f"{family}_into" for family in _INTO)):
+    torch.library.register_fake(f"tvcuda::{_name}", lambda *arguments: None)
 
 
 # A named operator never reads a pixel itself, so on fake tensors it comes down to the fakes above.

@@ -20,6 +20,7 @@ from .stages import (
     Copy,
     Core,
     Crop,
+    Erase,
     Flip,
     ImageSpec,
     InPlace,
@@ -32,11 +33,14 @@ from .stages import (
     Transpose,
     Unsupported,
     Warp,
+    same,
 )
 
 
 class Plan:
     """An image and the launches that are still to run on it."""
+
+    launch_type = Launch
 
     def __init__(self, images: torch.Tensor, is_mask: bool = False) -> None:
         self.unbatched_mask = is_mask and images.ndim == 2
@@ -46,12 +50,7 @@ class Plan:
             raise Unsupported(f"images must have shape (..., C, H, W), got {tuple(images.shape)}")
         self.source = images
         self.spec = spec = ImageSpec(images, is_mask)
-        if spec.dtype not in DTYPES:
-            raise Unsupported(f"images must be uint8, float16, bfloat16 or float32, got {spec.dtype}")
-        if not (spec.channels <= MAX_CHANNELS and 0 < spec.height <= MAX_SIDE and 0 < spec.width <= MAX_SIDE):
-            raise Unsupported(
-                f"images must have at most {MAX_CHANNELS} channels and sides of 1 to {MAX_SIDE}, got {images.shape}"
-            )
+        check_limits(spec)
         self.launches = [Launch(spec)]
         self.overwrites_source = False  # if so, run it before adding more
 
@@ -81,7 +80,7 @@ class Plan:
             elif isinstance(stage, Flip):
                 launch = launch if launch.takes_geometry else self._next_launch()
                 axis = launch.y if stage.vertical else launch.x
-                axis.flip = 1 - axis.flip
+                axis.flip = stage.applies if same(axis.flip, 0) else axis.flip ^ stage.applies
                 launch.flips = spec.whole_rows = True
             elif isinstance(stage, Pad):
                 # A fill must not go through the steps before it.
@@ -103,7 +102,7 @@ class Plan:
                 self._add_core(stage)
 
     def _next_launch(self) -> Launch:
-        self.launches.append(Launch(self.spec))
+        self.launches.append(self.launch_type(self.spec))
         return self.launches[-1]
 
     def _reshape(self, height: int, width: int, interleaved: bool) -> None:
@@ -132,10 +131,12 @@ class Plan:
         if isinstance(core, Paste):
             self.overwrites_source = core.in_place and self._can_overwrite_source()
             launch.copies = launch.copies or (self.is_view() and not self.overwrites_source)
+        elif isinstance(core, Erase):
+            launch.copies = launch.copies or self.is_view()
         if launch.core is not None or launch.family != "view":
             launch = self._next_launch()
         launch.core, launch.takes_geometry = core, False
-        launch.takes_steps = not isinstance(core, (SelectChannels, Paste, Transpose))
+        launch.takes_steps = not isinstance(core, (SelectChannels, Paste, Erase, Transpose))
         if isinstance(core, Warp):
             launch.y, launch.x = Range(core.height), Range(core.width)
             self._reshape(core.height, core.width, False)
@@ -153,21 +154,41 @@ class Plan:
         return images.squeeze(0) if self.unbatched_mask else images
 
 
+def check_limits(spec: ImageSpec) -> None:
+    if spec.dtype not in DTYPES:
+        raise Unsupported(f"images must be uint8, float16, bfloat16 or float32, got {spec.dtype}")
+    if not (spec.channels <= MAX_CHANNELS and 0 < spec.height <= MAX_SIDE and 0 < spec.width <= MAX_SIDE):
+        raise Unsupported(
+            f"images must have at most {MAX_CHANNELS} channels and sides of 1 to {MAX_SIDE}, got {spec.source.shape}"
+        )
+
+
 def plan_for(inpt: Any) -> Plan:
     """An empty plan for what a user passed to torchvision, or Unsupported with the reason."""
     kind = type(inpt)
     if kind not in IMAGE_TYPES:
         raise Unsupported(f"the input is a {kind.__name__}")
+    images = unwrapped(inpt) if kind in WRAPPED_TYPES else inpt
+    check_covered(images)
+    if images.numel() == 0:
+        raise Unsupported("the input is empty")
+    return Plan(images, kind is tv_tensors.Mask)
+
+
+def unwrapped(tv_tensor: torch.Tensor) -> torch.Tensor:
+    # The compiler refuses as_subclass here, but any operation on a tv_tensor gives a plain one.
+    return tv_tensor[...] if torch.compiler.is_compiling() else tv_tensor.as_subclass(torch.Tensor)
+
+
+def check_covered(images: torch.Tensor) -> None:
     if torch.jit.is_tracing() or torch._C._are_functorch_transforms_active():
         raise Unsupported("torch.jit.trace or torch.func is recording")
-    images = inpt.as_subclass(torch.Tensor) if kind in WRAPPED_TYPES else inpt
     if not (images.is_cpu or (HAS_CUDA and images.is_cuda)):
         raise Unsupported(f"this build has no kernels for {images.device.type}")
-    if images.layout != torch.strided or images.is_nested or images.numel() == 0:
-        raise Unsupported("the input is empty, sparse or nested")
+    if images.layout != torch.strided or images.is_nested:
+        raise Unsupported("the input is sparse or nested")
     if (images.requires_grad and torch.is_grad_enabled()) or torch.autograd.forward_ad._current_level >= 0:
         raise Unsupported("the input needs a gradient")
-    return Plan(images, kind is tv_tensors.Mask)
 
 
 def finish(plan: Plan, inpt: torch.Tensor) -> torch.Tensor:

@@ -30,12 +30,21 @@ def program(steps: Sequence[Step], traced: bool) -> torch.Tensor:
     return _program(steps, True) if traced else _cached_program(tuple(steps), False)
 
 
-def _program(steps: Sequence[Step], traced: bool) -> torch.Tensor:
+def widened(operands: tuple[float, ...], width: int) -> tuple[float, ...]:
+    """The last operand serves all further channels."""
+    return (*operands, *operands[-1:] * (width - len(operands)))
+
+
+def program_fields(steps: Sequence[Step]) -> list[float]:
     width = max([len(step.operands) for step in steps])
     fields: list[float] = []
     for operation, dtype, operands in steps:
-        fields += [operation, DTYPES[dtype], *operands, *operands[-1:] * (width - len(operands))]
-    return floats(fields, traced).view(len(steps), -1)
+        fields += [operation, DTYPES[dtype], *widened(operands, width)]
+    return fields
+
+
+def _program(steps: Sequence[Step], traced: bool) -> torch.Tensor:
+    return floats(program_fields(steps), traced).view(len(steps), -1)
 
 
 _cached_program = functools.lru_cache(maxsize=256)(_program)

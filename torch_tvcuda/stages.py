@@ -1,6 +1,6 @@
 """Plain data that says what to do to an image. Lowerings make it, and the planner reads it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
@@ -18,6 +18,7 @@ MAX_SIDE = 1 << 20
 MAX_CHANNELS = 1024
 MAX_STEPS = 64
 MAX_BLUR_RADIUS = 63
+BOX_UNIFORMS = 4
 
 
 class Border:
@@ -46,6 +47,34 @@ class Unsupported(NotImplementedError):
     """A call that the kernels do not cover. Everything but torch.ops.tvcuda hands it to torchvision."""
 
 
+# A number for the whole batch, or in a per-sample pipeline a tensor with one for each image. So may be any number
+# in a stage.
+Each: TypeAlias = Any
+
+
+def choose(condition: Each, chosen: Each, otherwise: Each) -> Each:
+    if not isinstance(condition, torch.Tensor):
+        return chosen if condition else otherwise
+    return chosen if same(chosen, otherwise) else torch.where(condition, chosen, otherwise)
+
+
+def same(first: Each, second: Each) -> bool:
+    """Whether they are equal whatever was drawn."""
+    if isinstance(first, torch.Tensor) or isinstance(second, torch.Tensor):
+        return first is second
+    return first == second
+
+
+def larger(first: Each, second: Each) -> Each:
+    if isinstance(first, torch.Tensor) or isinstance(second, torch.Tensor):
+        return choose(first > second, first, second)
+    return torch.sym_max(first, second) if torch.compiler.is_compiling() else max(first, second)
+
+
+def smaller(first: Each, second: Each) -> Each:
+    return -larger(-first, -second)
+
+
 class ImageSpec:
     """What a lowering knows of its input: what torchvision's tensor would be at this point."""
 
@@ -60,23 +89,31 @@ class ImageSpec:
         self.whole_rows = self.interleaved and strides[-2] == self.width * self.channels
         self.single = self.interleaved and images.numel() == self.channels * self.height * self.width
 
+    def sized(self, height: Each, width: Each) -> "ImageSpec":
+        """A planar image of the same kind."""
+        other = object.__new__(ImageSpec)
+        other.source, other.channels, other.dtype, other.is_mask = self.source, self.channels, self.dtype, self.is_mask
+        other.height, other.width = height, width
+        other.interleaved = other.whole_rows = other.single = False
+        return other
+
 
 class Crop(NamedTuple):
     """A rectangle inside the image. Alone it is a view."""
 
-    top: int
-    left: int
-    height: int
-    width: int
+    top: Each
+    left: Each
+    height: Each
+    width: Each
 
 
 class Pad(NamedTuple):
     """A rectangle that may pass the image's edges, where `border` supplies the pixels."""
 
-    top: int
-    left: int
-    height: int
-    width: int
+    top: Each
+    left: Each
+    height: Each
+    width: Each
     border: int
     fill: tuple[float, ...]
     interleaved: bool
@@ -84,6 +121,7 @@ class Pad(NamedTuple):
 
 class Flip(NamedTuple):
     vertical: bool
+    applies: Each = 1
 
 
 class Resize(NamedTuple):
@@ -164,10 +202,18 @@ class Paste(NamedTuple):
     in_place: bool
 
 
+class Erase(NamedTuple):
+    """Overwrites each image's own box: with planes from `offset` among the values, or at -1 with one a channel."""
+
+    box: Crop
+    offset: Each
+    values: torch.Tensor
+
+
 class Transpose(NamedTuple):
     """Swaps rows and columns, as a view."""
 
 
 # A launch has at most one of these.
-Core = Resize | Reduce | Blur | Sharpen | Warp | AddNoise | Compress | SelectChannels | Paste | Transpose
+Core = Resize | Reduce | Blur | Sharpen | Warp | AddNoise | Compress | SelectChannels | Paste | Erase | Transpose
 Stage = Core | Crop | Pad | Flip | Channels | Copy | Step | InPlace

@@ -15,7 +15,10 @@ from torch_tvcuda import launch
 
 HERE = Path(__file__).parent
 CSRC = HERE.parents[1] / "torch_tvcuda" / "csrc"
-FAMILIES = [name for name, value in vars(launch).items() if isinstance(value, torch._ops.OpOverload)]
+# Drawing is the host's work, except inside a graph.
+FAMILIES = [
+    name for name, value in vars(launch).items() if isinstance(value, torch._ops.OpOverload) and name != "draw_boxes"
+]
 SECTOR_BYTES = 32
 
 

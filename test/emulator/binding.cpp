@@ -20,20 +20,43 @@ class EmulatedBackend {
   void run(const FamilyJob& job) const {
     const at::Tensor scratch = at::empty({cuda::scratch_bytes(job)}, at::kByte);
     auto* const spare = scratch.mutable_data_ptr<uint8_t>();
-    const View source = job.source[0], target = job.target[0];
-    emulator::Memory memory{
-        {{source.begin, source.end}}, {target.begin, target.end}, {spare, spare + scratch.numel()}};
-    const int64_t written = int64_t(job.count) * job.target_channels * job.height * job.width *
-                            size_of(job.target.dtype);
-    memory.in_place = source.begin == target.begin || written != target.end - target.begin;
-    if constexpr (std::is_same_v<FamilyJob, NoiseJob>)
-      memory.readable.push_back({job.noise[0].begin, job.noise[0].end});
+    emulator::Memory memory{regions(job.source, job.count),
+                            regions(job.target, job.count),
+                            {spare, spare + scratch.numel()}};
+    int64_t gaps = 0;
+    for (const emulator::Region output : memory.outputs) gaps += output.end - output.begin;
+    for (int i = 0; i < job.count; ++i) {
+      gaps -= int64_t(job.target_channels) * job.target[i].height * job.target[i].width *
+              size_of(job.target.dtype);
+    }
+    memory.in_place = gaps != 0 || job.source[0].begin == job.target[0].begin ||
+                      std::is_same_v<FamilyJob, EraseJob>;
+    if constexpr (std::is_same_v<FamilyJob, NoiseJob>) {
+      for (const emulator::Region noise : regions(job.noise, job.count))
+        memory.readable.push_back(noise);
+    }
     if constexpr (std::is_same_v<FamilyJob, WarpJob>) {
       const auto* pairs = reinterpret_cast<const uint8_t*>(job.displacement);
       if (pairs)
         memory.readable.push_back({pairs, pairs + 2 * sizeof(float) * job.height * job.width});
     }
     emulator::run(memory, [&] { TORCH_CHECK(cuda::run(job, {nullptr, spare}) == cudaSuccess); });
+  }
+
+  void run(const DrawJob& job) const {
+    const auto* boxes = reinterpret_cast<const uint8_t*>(job.boxes);
+    emulator::run({{}, {{boxes, boxes + job.count * sizeof(Box)}}},
+                  [&] { TORCH_CHECK(cuda::run(job, {}) == cudaSuccess); });
+  }
+
+ private:
+  static std::vector<emulator::Region> regions(const Images& images, int count) {
+    std::vector<emulator::Region> found;
+    for (int i = 0; i < count; ++i) {
+      if (i == 0 || images[i].begin != found.back().begin || images[i].end != found.back().end)
+        found.push_back({images[i].begin, images[i].end});
+    }
+    return found;
   }
 };
 
@@ -47,7 +70,7 @@ at::Tensor reverse_words(const at::Tensor& words, const std::string& fault) {
   const at::Tensor result = at::empty(words.sizes(), words.options());
   const auto* in = static_cast<const uint8_t*>(words.const_data_ptr());
   auto* out = static_cast<uint8_t*>(result.mutable_data_ptr());
-  emulator::run({{{in, in + words.nbytes()}}, {out, out + words.nbytes()}},
+  emulator::run({{{in, in + words.nbytes()}}, {{out, out + words.nbytes()}}},
                 [&] { cuda::reverse_words(fault, in, out); });
   return result;
 }

@@ -132,16 +132,22 @@ void fill_with_poison(Region region) {
 void run(const Memory& allowed, const std::function<void()>& launches) {
   memory = &allowed;
   fault.clear();
-  const Region output = allowed.output;
-  const std::vector<uint8_t> before(output.begin, output.end);
-  std::vector<uint8_t> results[2];
+  const auto snapshot = [&] {
+    std::vector<std::vector<uint8_t>> bytes;
+    for (const Region output : allowed.outputs) bytes.emplace_back(output.begin, output.end);
+    return bytes;
+  };
+  const auto before = snapshot();
+  std::vector<std::vector<uint8_t>> results[2];
   for (const bool order : {false, true}) {
     reversed = order;
-    std::copy(before.begin(), before.end(), const_cast<uint8_t*>(output.begin));
-    if (!allowed.in_place) fill_with_poison(output);
+    for (size_t i = 0; i < before.size(); ++i) {
+      std::copy(before[i].begin(), before[i].end(), const_cast<uint8_t*>(allowed.outputs[i].begin));
+      if (!allowed.in_place) fill_with_poison(allowed.outputs[i]);
+    }
     fill_with_poison(allowed.scratch);
     launches();
-    results[order].assign(output.begin, output.end);
+    results[order] = snapshot();
   }
   require(results[0] == results[1], "the result depends on thread order or on unwritten memory");
 }
@@ -177,11 +183,13 @@ uint32_t shuffle(uint32_t value, int source_lane) {
 void check_global_access(const void* address, size_t bytes, bool writes) {
   const auto* first = static_cast<const uint8_t*>(address);
   require_in_thread(uintptr_t(first) % bytes == 0, "a misaligned global access");
-  const auto holds = [&](const Region& region) { return region.holds(first, bytes); };
-  require_in_thread(
-      holds(memory->output) || holds(memory->scratch) ||
-          (!writes && std::any_of(memory->readable.begin(), memory->readable.end(), holds)),
-      writes ? "a write outside the output" : "a read outside the input");
+  const auto any_holds = [&](const std::vector<Region>& regions) {
+    return std::any_of(regions.begin(), regions.end(),
+                       [&](Region region) { return region.holds(first, bytes); });
+  };
+  require_in_thread(any_holds(memory->outputs) || memory->scratch.holds(first, bytes) ||
+                        (!writes && any_holds(memory->readable)),
+                    writes ? "a write outside the output" : "a read outside the input");
   if (reversed) return;
   sectors[writes].push_back(uintptr_t(first) / kSector);
   counts.bytes_accessed += bytes;

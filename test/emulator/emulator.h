@@ -18,9 +18,9 @@ struct Region {
 
 // The global memory that kernels may touch. What they write, they may also read.
 struct Memory {
-  std::vector<Region> readable;
-  Region output, scratch = {};
-  bool in_place = false;  // otherwise the output starts as poison, and must all be written
+  std::vector<Region> readable, outputs;
+  Region scratch = {};
+  bool in_place = false;  // otherwise the outputs start as poison, and must all be written
 };
 
 // A sector of 32 bytes counts once for each block that touches it, as a block's own cache would

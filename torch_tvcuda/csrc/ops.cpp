@@ -57,13 +57,17 @@ constexpr const char* kNamedSchemas[] = {
 // Without this, torch would return a result whose gradient is silently missing.
 void refuse_gradients(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                       torch::jit::Stack* stack) {
-  for (const c10::IValue& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
-    if (!argument.isTensor() || !argument.toTensor().defined()) continue;
-    const at::Tensor& tensor = argument.toTensor();
+  const auto refuse = [&](const at::Tensor& tensor) {
+    if (!tensor.defined()) return;
     TORCH_CHECK(
         !(tensor.requires_grad() && c10::GradMode::is_enabled()) && !tensor._fw_grad(0).defined(),
         op.schema().name(), " has no gradient, but an input needs one. Detach the input, ",
         "or call torch_tvcuda.functional, which hands such inputs to torchvision.");
+  };
+  for (const c10::IValue& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
+    if (argument.isTensor()) refuse(argument.toTensor());
+    if (!argument.isTensorList()) continue;
+    for (const c10::IValue& item : argument.toListRef()) refuse(item.toTensor());
   }
   at::AutoDispatchBelowADInplaceOrView below;
   op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);

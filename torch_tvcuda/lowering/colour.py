@@ -72,10 +72,12 @@ def autocontrast(image: ImageSpec) -> list[Stage]:
 def equalize(image: ImageSpec) -> list[Stage]:
     if image.height * image.width >= 2**31:
         raise Unsupported("equalize takes fewer than 2^31 pixels an image")
+    # The histogram and the table truncate to levels themselves, so an image that skips this loses nothing.
+    unrounded = torch.uint8 if image.dtype == torch.uint8 else torch.float32
     return [
-        *scaling(image.dtype, torch.uint8),
         Reduce(Reduction.HISTOGRAM),
-        Step(Operation.EQUALIZE, torch.uint8, (0.0,)),
+        *[step._replace(dtype=unrounded) for step in scaling(image.dtype, torch.uint8)],
+        Step(Operation.EQUALIZE, unrounded, (0.0,)),
         *scaling(torch.uint8, image.dtype),
         Copy(False),
     ]

@@ -56,13 +56,19 @@ def gaussian_noise(
     image: ImageSpec, mean: float = 0.0, sigma: float = 0.1, clip: bool = True, seed: int | None = None
 ) -> list[Stage]:
     """Draws the noise now, for `image.source`, so no other stage may be waiting."""
-    unit, dtype = (255, torch.float32) if image.dtype == torch.uint8 else (1, image.dtype)
-    parameters = number(mean, "mean") * unit, non_negative(sigma, "sigma") * unit, float(bool(clip))
+    dtype, parameters = noise_parameters(image, mean, sigma, clip)
     source = image.source
     if seed is None:
         return [AddNoise(torch.randn_like(source, dtype=dtype), parameters)]
     generator = torch.Generator(source.device).manual_seed(seed)
     return [AddNoise(source.new_empty(source.shape, dtype=dtype).normal_(generator=generator), parameters)]
+
+
+def noise_parameters(
+    image: ImageSpec, mean: float, sigma: float, clip: bool
+) -> tuple[torch.dtype, tuple[float, float, float]]:
+    unit, dtype = (255, torch.float32) if image.dtype == torch.uint8 else (1, image.dtype)
+    return dtype, (number(mean, "mean") * unit, non_negative(sigma, "sigma") * unit, float(bool(clip)))
 
 
 def jpeg(image: ImageSpec, quality: int) -> list[Stage]:

@@ -3,17 +3,32 @@
 import math
 import platform
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
-from ..stages import MAX_SIDE, Border, Crop, Filter, Flip, ImageSpec, Pad, Resize, Stage, Unsupported
+from ..stages import (
+    MAX_SIDE,
+    Border,
+    Crop,
+    Each,
+    Filter,
+    Flip,
+    ImageSpec,
+    Pad,
+    Resize,
+    Stage,
+    Unsupported,
+    choose,
+    larger,
+)
 from .arguments import Fill, Interpolation, broadcasts, check_sides, integer, integers, interpolation_name, numbers
 
 Size = int | Sequence[int]
 
 # Without these instructions, torch has no fixed-point bilinear resize and no fused multiply-add.
 _TORCH_HAS_SIMD = torch.backends.cpu.get_cpu_capability().startswith("AVX") or platform.machine() == "aarch64"
+
+SMALL_RESIZE = 128  # in height plus width
 
 # Without antialiasing, and with.
 _FILTERS = {
@@ -54,12 +69,12 @@ def center_crop(image: ImageSpec, output_size: Size) -> list[Stage]:
     size = integers(int(output_size) if isinstance(output_size, float) else output_size, "output_size", (1, 2))
     height, width = size[0], size[-1]
     check_sides(height, width, "output_size")
-    return crop(image, _centred(image.height - height), _centred(image.width - width), height, width)
+    return crop(image, centred(image.height - height), centred(image.width - width), height, width)
 
 
-def _centred(slack: int) -> int:
+def centred(slack: Each) -> Each:
     # Half the slack, rounded to even; a shortfall puts its odd pixel last.
-    return (slack + slack // 2 % 2) // 2 if slack >= 0 else -(-slack // 2)
+    return choose(slack >= 0, (slack + slack // 2 % 2) // 2, -(-slack // 2))
 
 
 def pad(image: ImageSpec, padding: Size, fill: Fill = None, padding_mode: str = "constant") -> list[Stage]:
@@ -151,7 +166,7 @@ def _resize(
         mode = "nearest"
     if mode == "lanczos" and not antialias:
         raise ValueError(f"antialias must be True for Lanczos interpolation, got {antialias}")
-    height, width = _resized_size(old_height, old_width, size, max_size)
+    height, width = resized_size(old_height, old_width, size, max_size)
     if height == old_height and width == old_width:
         return []
     if mode not in _FILTERS:
@@ -166,32 +181,32 @@ def _resize(
     # torch's CPU has two kernels for nearest-exact, and picks one by these sizes.
     if kind == Filter.NEAREST_EXACT and image.source.is_cpu and _TORCH_HAS_SIMD:
         packed = image.interleaved and whole_rows and image.channels > 3
-        kind = kind if packed or height + width <= 128 else Filter.NEAREST_EXACT_ROUNDED
+        kind = kind if packed or height + width <= SMALL_RESIZE else Filter.NEAREST_EXACT_ROUNDED
     return [Resize(height, width, kind, _TORCH_HAS_SIMD or mode != "bilinear", interleaved)]
 
 
-def _resized_size(height: int, width: int, size: Size | None, max_size: int | None) -> tuple[int, int]:
+def resized_size(height: Each, width: Each, size: Size | None, max_size: int | None) -> tuple[int, int]:
     # No branch asks which side is shorter, so that one compiled graph serves both orientations.
     if size is None:
         if not isinstance(max_size, (int, torch.SymInt)):
             raise ValueError(f"max_size must be an integer when size is None, got {max_size!r}")
-        return _scaled(height, width, max_size, _longer(height, width))
+        return _scaled(height, width, max_size, larger(height, width))
     sides = integers(size, "size", (1, 2))
     if len(sides) == 2:
         if max_size is not None:
             raise ValueError(f"max_size needs size to be one number or None, got size {size}")
         return sides[0], sides[1]
-    height, width = _scaled(height, width, sides[0], height + width - _longer(height, width))
+    height, width = with_shorter_side(height, width, sides[0])
     if max_size is None:
         return height, width
     if integer(max_size, "max_size") <= sides[0]:
         raise ValueError(f"max_size must be greater than size, got {max_size} and {sides[0]}")
-    longer = _longer(height, width)
-    return _scaled(height, width, max_size, longer) if longer > max_size else (height, width)
+    longer = larger(height, width)
+    return _scaled(height, width, choose(longer > max_size, max_size, longer), longer)
 
 
-def _longer(height: int, width: int) -> Any:
-    return torch.sym_max(height, width) if torch.compiler.is_compiling() else max(height, width)
+def with_shorter_side(height: Each, width: Each, side: Each) -> tuple[Each, Each]:
+    return _scaled(height, width, side, height + width - larger(height, width))
 
 
 def _scaled(height: int, width: int, numerator: int, denominator: int) -> tuple[int, int]:
@@ -206,5 +221,5 @@ def five_boxes(height: int, width: int, size: Size) -> list[Crop]:
         raise ValueError(f"size must fit the {height} x {width} image, got {size}")
     corners = [(top, left) for top in (0, height - rows) for left in (0, width - columns)]
     return [
-        Crop(top, left, rows, columns) for top, left in [*corners, (_centred(height - rows), _centred(width - columns))]
+        Crop(top, left, rows, columns) for top, left in [*corners, (centred(height - rows), centred(width - columns))]
     ]

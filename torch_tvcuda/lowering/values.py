@@ -17,10 +17,10 @@ def to_dtype(image: ImageSpec, dtype: torch.dtype = torch.float32, scale: bool =
         return []
     if dtype not in DTYPES:
         raise Unsupported(f"dtype must be uint8, float16, bfloat16 or float32, got {dtype}")
-    return scaling(image.dtype, dtype) if scale and not image.is_mask else [Step(Operation.ROUND, dtype, (0.0,))]
+    return [*scaling(image.dtype, dtype)] if scale and not image.is_mask else [Step(Operation.ROUND, dtype, (0.0,))]
 
 
-def scaling(source: torch.dtype, target: torch.dtype) -> list[Stage]:
+def scaling(source: torch.dtype, target: torch.dtype) -> list[Step]:
     if source == target:
         return []
     if torch.uint8 not in (source, target):

@@ -7,7 +7,7 @@ import torch
 from torchvision.transforms.functional import _get_perspective_coeffs
 from torchvision.transforms.v2.functional._geometry import _compute_affine_output_size, _get_inverse_affine_matrix
 
-from ..stages import Copy, Filter, Flip, ImageSpec, Projection, Stage, Transpose, Warp
+from ..stages import Copy, Each, Filter, Flip, ImageSpec, Projection, Stage, Transpose, Warp
 from .arguments import Fill, Interpolation, broadcasts, check_sides, interpolation_name, number, numbers, plain_tensor
 
 Points = Sequence[Sequence[float]]
@@ -36,7 +36,7 @@ def affine(
     matrix = _get_inverse_affine_matrix(
         _pivot(image, center), angle, _pair(translate, "translate"), float(scale), shears
     )
-    return [_warp(image, Projection.AFFINE, matrix, interpolation, fill)]
+    return [warp(image, Projection.AFFINE, matrix, interpolation, fill)]
 
 
 def rotate(
@@ -56,13 +56,13 @@ def rotate(
         if angle in (90, 270) and (expand or image.height == image.width):
             return [Flip(angle == 270), Transpose()]
     matrix = _get_inverse_affine_matrix(_pivot(image, center), -angle, [0.0, 0.0], 1.0, [0.0, 0.0])
-    warp = _warp(image, Projection.AFFINE, matrix, interpolation, fill)
+    turn = warp(image, Projection.AFFINE, matrix, interpolation, fill)
     if not expand:
-        return [warp]
+        return [turn]
     with torch.autocast("cpu", enabled=False):
         width, height = _compute_affine_output_size(matrix, image.width, image.height)
     check_sides(height, width, "expand")
-    return [warp._replace(height=height, width=width)]
+    return [turn._replace(height=height, width=width)]
 
 
 def perspective(
@@ -85,7 +85,7 @@ def perspective(
     matrix = numbers(coefficients, "coefficients")
     if len(matrix) != 8:
         raise ValueError(f"coefficients must have 8 values, got {len(matrix)}")
-    return [_warp(image, Projection.PERSPECTIVE, matrix, interpolation, fill)]
+    return [warp(image, Projection.PERSPECTIVE, matrix, interpolation, fill)]
 
 
 def elastic(
@@ -99,7 +99,7 @@ def elastic(
     # The operator uploads from the host without waiting.
     device = displacement.device if displacement.is_cpu else image.source.device
     displacement = plain_tensor(displacement, "displacement").to(device, torch.float32)
-    return [_warp(image, Projection.DISPLACEMENT, (), interpolation, fill, displacement)]
+    return [warp(image, Projection.DISPLACEMENT, (), interpolation, fill, displacement)]
 
 
 def _pair(values: Any, name: str) -> list[float]:
@@ -118,10 +118,10 @@ def _pivot(image: ImageSpec, center: Sequence[float] | None) -> list[float]:
     return [x - image.width / 2, y - image.height / 2]
 
 
-def _warp(
+def warp(
     image: ImageSpec,
     projection: int,
-    matrix: Sequence[float],
+    matrix: Sequence[Each],
     interpolation: Interpolation,
     fill: Fill,
     displacement: torch.Tensor | None = None,

@@ -1,19 +1,97 @@
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torchvision.transforms import v2
 
+from ..batch import driver as batch_driver
+from ..batch.batch import Batch
+from ..batch.dice import Stream
+from ..batch.rules import rule
 from ..stages import Unsupported
 from . import driver
 from .sample import Sample
 
 
 class Compose(v2.Compose):
-    """torchvision's v2.Compose, fused into as few launches as give the same pixels. It needs no enable()."""
+    """torchvision's v2.Compose, fused into as few launches as give the same pixels. It needs no enable().
+
+    With `per_sample`, it takes a batch, dense or a list, and draws for each image apart. With a `generator`, every
+    draw follows from that one's state, and torch's own generators are left alone.
+    """
 
     __module__ = "torch_tvcuda"  # pickles name the class by its public path
 
+    per_sample = False
+    _stream: Stream | None = None
+
+    def __init__(
+        self,
+        transforms: Sequence[driver.Transform],
+        *,
+        per_sample: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(transforms)
+        self.per_sample, self.generator = per_sample, generator
+
+    @property
+    def generator(self) -> torch.Generator | None:
+        return None if self._stream is None else self._stream.generator
+
+    @generator.setter
+    def generator(self, generator: torch.Generator | None) -> None:
+        self._stream = None if generator is None else Stream(generator)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**super().__getstate__(), "generator": self.generator}
+        state.pop("_stream", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({key: value for key, value in state.items() if key != "generator"})
+        self.generator = state.get("generator")
+
     def forward(self, *inputs: Any) -> Any:
-        return driver.run(self.transforms, Sample(inputs, (Unsupported,)))
+        return run(self.transforms, inputs, self.per_sample, self._stream)
+
+
+def run(
+    transforms: Sequence[driver.Transform],
+    inputs: tuple[Any, ...],
+    per_sample: bool,
+    stream: Stream | None,
+    batch_type: Any = Batch,
+    sample_type: Any = Sample,
+) -> Any:
+    batch = batch_type(inputs, stream) if per_sample else None
+    is_batch = batch is not None and not batch.is_one_sample()
+    if torch.compiler.is_compiling() and not (
+        batch.is_traceable() and batch_driver.is_traceable(transforms)
+        if batch is not None and is_batch
+        else stream is None
+    ):
+        return _run_outside_graph(transforms, inputs, per_sample, stream)
+    if batch is not None and is_batch:
+        if batch.is_empty():
+            return inputs if len(inputs) > 1 else inputs[0]
+        batch.begin()
+        batch_driver.walk(transforms, batch)
+        return batch.value()
+    if stream is None:
+        return driver.run(transforms, sample_type(inputs, (Unsupported,)))
+    with stream.lent():
+        return driver.run(transforms, sample_type(inputs, (Unsupported,)))
+
+
+_run_outside_graph = torch.compiler.disable(run)
+
+
+@rule(Compose)
+def _nested(transform: Compose, batch: Batch) -> None:
+    if transform._stream is not None:
+        raise Unsupported("it has a generator of its own")
+    batch_driver.sequence(transform, batch)
 
 
 driver.add_sequence(Compose)

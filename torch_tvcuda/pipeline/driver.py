@@ -32,7 +32,9 @@ class _Rule:
 
 class _Sequence(_Rule):
     def record(self, transform: Any, sample: Sample) -> None:
-        if not self.may_skip or chance(transform.p):
+        if transform.__dict__.get("per_sample") or transform.__dict__.get("_stream"):
+            sample.call(transform, "it makes its own draws")
+        elif not self.may_skip or chance(transform.p):
             _walk(transform.transforms, sample)
 
 
@@ -115,29 +117,38 @@ def _is_random(transforms: Iterable[Any]) -> bool:
         rule = _RULES.get(type(transform))
         if rule is not None and (rule.may_skip or rule.draws or not isinstance(rule, (_Sequence, _PerImage))):
             return True
-        if isinstance(rule, _Sequence) and _is_random(transform.transforms):
+        if (
+            isinstance(rule, _Sequence)
+            and not transform.__dict__.get("per_sample")
+            and _is_random(transform.transforms)
+        ):
             return True
     return False
 
 
+def why_opaque(transform: Any) -> str | None:
+    """Why a transform of a class that we know may yet do anything."""
+    kind, own = type(transform), transform.__dict__
+    if own["_forward_hooks"] or own["_forward_pre_hooks"] or _global_forward_hooks or _global_forward_pre_hooks:
+        return "it has hooks"
+    # enable() itself replaces Compose.forward, with one that wraps the original.
+    forward = getattr(kind.forward, "fused_from", kind.forward) if kind is v2.Compose else kind.forward
+    if (
+        "forward" in own
+        or "transform" in own
+        or "make_params" in own
+        or _RULES[kind].methods != (forward, kind.transform, kind.make_params)
+    ):
+        return "one of its methods was replaced"
+    return None
+
+
 def _walk(transforms: Iterable[Any], sample: Sample) -> None:
     for transform in transforms:
-        kind = type(transform)
-        rule = _RULES.get(kind)
+        rule = _RULES.get(type(transform))
         if rule is None:
             sample.call(transform, "we cannot record it")
-            continue
-        own = transform.__dict__
-        # enable() itself replaces Compose.forward, with one that wraps the original.
-        forward = getattr(kind.forward, "fused_from", kind.forward) if kind is v2.Compose else kind.forward
-        if own["_forward_hooks"] or own["_forward_pre_hooks"] or _global_forward_hooks or _global_forward_pre_hooks:
-            sample.call(transform, "it has hooks")
-        elif (
-            "forward" in own
-            or "transform" in own
-            or "make_params" in own
-            or (rule.methods != (forward, kind.transform, kind.make_params))
-        ):
-            sample.call(transform, "one of its methods was replaced")
+        elif (reason := why_opaque(transform)) is not None:
+            sample.call(transform, reason)
         else:
             rule.record(transform, sample)

@@ -1,6 +1,7 @@
 """Says how a pipeline runs on an example."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +10,14 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
+from ..batch.batch import Batch
+from ..batch.dice import Stream
+from ..batch.pictures import Pictures
 from ..launch import Launch
-from ..stages import Operation, Paste, Resize, Unsupported
+from ..plan import Plan
+from ..stages import Each, Erase, Operation, Paste, Resize, smaller
 from . import driver
+from .compose import Compose, run
 from .sample import Sample
 
 
@@ -60,65 +66,93 @@ class Explanation:
 def explain(pipeline: Callable[..., Any] | Sequence[Callable[..., Any]], example: Any) -> Explanation:
     """Runs a Compose, a transform or a list of them on a copy of `example`, and reports what it took.
 
-    A random pipeline is explained for its next draw. torch's CPU generator is left as it was.
+    A random pipeline is explained for its next draw. Its generator and torch's CPU generator are left as they were.
     """
-    sample = _Observed(
-        tree_map_only(torch.Tensor, lambda tensor: copy.deepcopy(_detached(tensor)), example), Explanation()
-    )
+    explanation = Explanation()
+    transforms, per_sample, stream = pipeline if isinstance(pipeline, Sequence) else [pipeline], False, None
+    if type(pipeline) is Compose and driver.why_opaque(pipeline) is None:
+        transforms, per_sample = pipeline.transforms, pipeline.per_sample
+        stream = None if pipeline.generator is None else Stream(pipeline.generator.clone_state())
+    example = tree_map_only(torch.Tensor, lambda tensor: copy.deepcopy(_detached(tensor)), example)
+    observers = functools.partial(_ObservedBatch, explanation), functools.partial(_ObservedSample, explanation)
     with torch.random.fork_rng(devices=[]):
-        driver.run(pipeline if isinstance(pipeline, Sequence) else [pipeline], sample)
-    return sample.explanation
+        run(transforms, (example,), per_sample, stream, *observers)
+    return explanation
 
 
 def _detached(tensor: torch.Tensor) -> torch.Tensor:
     return tensor if tensor.is_leaf else tensor.detach().requires_grad_()
 
 
-class _Observed(Sample):
-    def __init__(self, example: Any, explanation: Explanation) -> None:
-        super().__init__((example,), (Unsupported,))
+class _ObservedSample(Sample):
+    def __init__(self, explanation: Explanation, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.explanation = explanation
 
     def branch(self, image: torch.Tensor) -> Sample:
-        return _Observed(image, self.explanation)
+        return _ObservedSample(self.explanation, (image,), self.handed_back)
 
     def run_plans(self) -> None:
         for plan in self.plans.values():
-            dtype, images = plan.source.dtype, math.prod(plan.source.shape[:-3])
-            for launch in plan.launches:
-                if launch.family != "view":
-                    self.explanation.entries.append(_describe(launch, images, dtype))
-                dtype = launch.dtype
+            self.explanation.entries += _launches(plan, torch.tensor(math.prod(plan.source.shape[:-3])))
         super().run_plans()
 
     def fall_back(self, what: object, reason: str) -> None:
         super().fall_back(what, reason)
-        name = what if isinstance(what, str) else getattr(what, "__name__", type(what).__name__)
-        self.explanation.entries.append(Fallback(name, reason))
+        self.explanation.entries.append(_fallback(what, reason))
 
 
-def _describe(launch: Launch, images: int, source_dtype: torch.dtype) -> KernelLaunch:
+class _ObservedBatch(Batch):
+    def __init__(self, explanation: Explanation, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.explanation = explanation
+
+    def run_plan(self, column: Pictures) -> None:
+        frames = torch.tensor([math.prod(shape) for shape in column.leading]).expand(self.count)
+        self.explanation.entries += _launches(column.plan, frames)
+        super().run_plan(column)
+
+    def fall_back(self, transform: Any, reason: str) -> None:
+        self.explanation.entries.append(_fallback(transform, reason))
+
+
+def _fallback(what: object, reason: str) -> Fallback:
+    return Fallback(what if isinstance(what, str) else getattr(what, "__name__", type(what).__name__), reason)
+
+
+def _launches(plan: Plan, frames: torch.Tensor) -> list[KernelLaunch]:
+    dtypes = [plan.source.dtype, *(launch.dtype for launch in plan.launches)]
+    return [_describe(launch, frames, dtype) for launch, dtype in zip(plan.launches, dtypes) if launch.family != "view"]
+
+
+def _describe(launch: Launch, frames: torch.Tensor, source_dtype: torch.dtype) -> KernelLaunch:
+    """`frames` counts the images, or those of each sample."""
     height, width, core = launch.source_y.length, launch.source_x.length, launch.core
-    if isinstance(core, Paste):
-        size = images * launch.channels * core.box.height * core.box.width * launch.dtype.itemsize
-        return KernelLaunch(launch.family, f"overwrite {core.box.height}x{core.box.width}", core.values.nbytes, size)
-    read = float(min(height, launch.box[2]) * min(width, launch.box[3]))
-    written = launch.y.length * launch.x.length
-    work = [f"{'pad to' if launch.pads else 'read'} {height}x{width} {_name(source_dtype)}"]
+    pixel_bytes = launch.channels * launch.dtype.itemsize
+    if isinstance(core, (Paste, Erase)):
+        size = int((frames * core.box.height * core.box.width).sum()) * pixel_bytes
+        return KernelLaunch(launch.family, f"overwrite {_size(*core.box[2:])}", core.values.nbytes, size)
+    read = frames.double() * smaller(height, launch.box[2]) * smaller(width, launch.box[3])
+    work = [f"{'pad to' if launch.pads else 'read'} {_size(height, width)} {_name(source_dtype)}"]
     if isinstance(core, Resize):
-        work.append(f"resize to {core.height}x{core.width}")
-        read *= written / (core.height * core.width)
+        work.append(f"resize to {_size(core.height, core.width)}")
+        read = read * launch.y.length * launch.x.length / core.height / core.width
     if launch.flips:
         work.append("flip")
-    work += [_STEP_NAMES[step.operation] for step in launch.steps]
-    work.append(f"write {launch.y.length}x{launch.x.length} {_name(launch.dtype)}")
-    bytes_read = round(read) * images * launch.source_channels * source_dtype.itemsize
-    return KernelLaunch(
-        launch.family, ", ".join(work), bytes_read, written * images * launch.channels * launch.dtype.itemsize
-    )
+    for step in launch.steps:
+        codes = torch.as_tensor(step.operation).unique().tolist()
+        work.append(" or ".join(_STEP_NAMES[code] for code in codes if code != Operation.ROUND) or "round")
+    work.append(f"write {_size(launch.y.length, launch.x.length)} {_name(launch.dtype)}")
+    bytes_read = round(float(read.sum())) * launch.source_channels * source_dtype.itemsize
+    bytes_written = int((frames * launch.y.length * launch.x.length).sum()) * pixel_bytes
+    return KernelLaunch(launch.family, ", ".join(work), bytes_read, bytes_written)
 
 
 _STEP_NAMES = {code: name.lower().replace("_", " ") for name, code in vars(Operation).items() if name.isupper()}
+
+
+def _size(height: Each, width: Each) -> str:
+    return "each its own size" if torch.is_tensor(height) or torch.is_tensor(width) else f"{height}x{width}"
 
 
 def _name(dtype: torch.dtype) -> str:

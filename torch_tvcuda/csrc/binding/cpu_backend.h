@@ -32,13 +32,49 @@ class CpuBackend {
 
   template <class FamilyJob>
   void run(const FamilyJob& job) const {
-    spread(job, std::get<cpu::Kernel<FamilyJob>>(kernels()));
+    const bool varies =
+        job.ragged || job.modes.fields || int(job.programs.images_per_row) < job.count;
+    spread(job, varies ? run_own<FamilyJob> : std::get<cpu::Kernel<FamilyJob>>(kernels()));
+  }
+
+  void run(const DrawJob& job) const {
+    for (int i = 0; i < job.count; ++i) job.draw(i, [](int32_t* to, int value) { *to = value; });
   }
 
  private:
   static const cpu::Kernels& kernels() {
     static const cpu::Kernels& chosen = widest_kernels();
     return chosen;
+  }
+
+  // Narrows the job to one image's size, mode and steps, which the kernels take to be everyone's.
+  template <class FamilyJob>
+  static void run_own(const FamilyJob& batch, int image, int top, int bottom) {
+    FamilyJob job = batch;
+    job.height = job.target[image].height, job.width = job.target[image].width;
+    bottom = lesser(bottom, job.height);
+    if (top >= bottom) return;
+
+    bool skips = job.skips(image);
+    Statistics statistics{};
+    if constexpr (std::is_same_v<FamilyJob, ResampleJob>) {
+      job.filter = job.filter_of(image), skips = false;
+    } else if constexpr (std::is_same_v<FamilyJob, ReduceJob>) {
+      statistics.kind = job.reduction = job.reduction_of(image);
+      skips = job.reduction == Reduction::None;
+    }
+
+    const Program program = batch.program(image, statistics);
+    c10::SmallVector<float, 64> steps;
+    for (int i = 0; i < program.steps; ++i) {
+      if (!program.idles(i, job.source.dtype))
+        steps.append(program.from(i).row, program.from(i + 1).row);
+    }
+    job.programs = {{steps.data()}, uint32_t(job.count), int32_t(steps.size())};
+    job.steps = steps.size() / greater(job.step_fields, 1);
+
+    if (skips) return std::get<cpu::Kernel<Job>>(kernels())(job, image, top, bottom);
+    std::get<cpu::Kernel<FamilyJob>>(kernels())(job, image, top, bottom);
   }
 
   // OpenMP hangs in the child of a process that has used it.

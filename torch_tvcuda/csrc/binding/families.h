@@ -1,14 +1,11 @@
 // The family operators, written once for every backend.
 #pragma once
 
-#include <ATen/MemoryOverlap.h>
 #include <torch/library.h>
 
-#include "tensors.h"
+#include "call.h"
 
 namespace tvcuda::binding {
-
-using OptionalTensor = std::optional<at::Tensor>;
 
 inline void define_families(torch::Library& library) {
   for (const std::string family : {
@@ -29,90 +26,33 @@ inline void define_families(torch::Library& library) {
          ", Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor")
             .c_str());
   }
+  // The same for lists of any sizes, with a mode for each image.
+  for (const auto& [family, arguments] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"gather", "Tensor? windows, Tensor? fills"},
+           {"resample", "Tensor windows, Tensor? fills, Tensor filters, bool fixed_point"},
+           {"reduce", "Tensor reductions"},
+           {"blur", "Tensor sigmas, int[2] radii, Tensor? active"},
+           {"sharpen", "Tensor amounts, Tensor? active"},
+           {"warp", "Tensor matrices, Tensor? fills, int projection, int filter, Tensor? active"},
+           {"add_noise", "Tensor[] noise, Tensor parameters"},
+           {"compress", "Tensor qualities, Tensor? active"},
+       }) {
+    library.def((family + "_into(Tensor(a!)[] out, Tensor[] images, " + arguments +
+                 ", Tensor? programs) -> ()")
+                    .c_str());
+  }
+  library.def("erase_(Tensor(a!)[] images, Tensor boxes, Tensor values) -> ()");
+  library.def(
+      "draw_boxes(Tensor uniforms, Tensor sizes, float[2] scale, float[2] ratio, bool erases) -> "
+      "Tensor");
   library.def("select_channels(Tensor images, int[] order) -> Tensor");
   library.def("pixel_(Tensor(a!) images, Tensor programs) -> ()");
   library.def("paste_(Tensor(a!) images, Tensor values) -> ()");
 }
 
-// One call of a family: its job, and the tables that the job points to.
-template <class Backend, class FamilyJob>
-class Call {
- public:
-  FamilyJob job{};
-
-  Call(const at::Tensor& images, const at::Tensor& out, const OptionalTensor& programs,
-       at::IntArrayRef order = {})
-      : out_(out), is_empty_(out.numel() == 0), backend_(images.device()), tables_(backend_) {
-    if (is_empty_) return;
-    TORCH_CHECK_VALUE(images.numel() > 0, "images has no pixels to read: its shape is ",
-                      images.sizes());
-    job.count = c10::multiply_integers(leading_sizes(out));
-    job.channels = order.empty() ? images.size(-3) : 1;
-    job.target_channels = out.size(-3);
-    job.height = out.size(-2);
-    job.width = out.size(-1);
-    // The target first: taking its pointer may end a copy-on-write that the source shares.
-    tables_.describe(out, job.target, out.mutable_data_ptr());
-    tables_.describe(images, job.source, images.const_data_ptr(), order);
-
-    job.fills.images_per_row = job.programs.images_per_row = job.count;
-    job.fills.fields = 1;  // zero, unless given
-    if (!programs) return;
-    tables_.describe(*programs, "programs", 2, job.count, job.programs);
-    TORCH_CHECK_VALUE(programs->size(-2) <= kMaxSteps && programs->size(-1) > kStepHeader,
-                      "programs must have at most ", kMaxSteps, " steps of more than ", kStepHeader,
-                      " fields, got shape ", programs->sizes());
-    job.steps = programs->size(-2);
-    job.step_fields = programs->size(-1);
-  }
-
-  Call(const at::Tensor& images, at::OptionalIntArrayRef size, const Output& output)
-      : Call(images, allocate(images, size, output), output.programs) {}
-
-  // `fields` is how many a row must have, or 0 for any.
-  template <class Table>
-  void take(const OptionalTensor& rows, const char* name, int fields, Table& table) {
-    if (!rows || is_empty_) return;
-    tables_.describe(*rows, name, 1, job.count, table);
-    TORCH_CHECK_VALUE(fields == 0 || table.fields == fields, name, " must have ", fields,
-                      " fields a row, got shape ", rows->sizes());
-  }
-
-  void take(const at::Tensor& images, Images& table) {
-    if (!is_empty_) tables_.describe(images, table, images.const_data_ptr());
-  }
-
-  const float* reach(const at::Tensor& values, const char* name) {
-    return is_empty_ ? nullptr : tables_.template reach<float>(values, name);
-  }
-
-  at::Tensor run() {
-    if (!is_empty_) backend_.run(job);
-    return out_;
-  }
-
- private:
-  static at::Tensor allocate(const at::Tensor& images, at::OptionalIntArrayRef size,
-                             const Output& output) {
-    check_images(images);
-    return empty_images(images, size.value_or(images.sizes().slice(images.dim() - 2)), output);
-  }
-
-  at::Tensor out_;
-  bool is_empty_;
-  Backend backend_;
-  Tables<Backend> tables_;
-};
-
-template <class Enum>
-Enum checked(int64_t value, Enum first, Enum last, const char* name) {
-  TORCH_CHECK_VALUE(value >= int(first) && value <= int(last), name, " must be ", int(first),
-                    " to ", int(last), ", got ", value);
-  return Enum(value);
-}
-
 #define TV_OUTPUT_PARAMETERS \
   const OptionalTensor &programs, int64_t channels, at::ScalarType dtype, bool channels_last
+#define TV_LISTS at::TensorList out, at::TensorList images
 #define TV_OUTPUT \
   Output { programs, channels, dtype, channels_last }
 
@@ -128,6 +68,16 @@ struct Families {
     library.impl("warp", &warp);
     library.impl("add_noise", &add_noise);
     library.impl("compress", &compress);
+    library.impl("gather_into", &gather_into);
+    library.impl("resample_into", &resample_into);
+    library.impl("reduce_into", &reduce_into);
+    library.impl("blur_into", &blur_into);
+    library.impl("sharpen_into", &sharpen_into);
+    library.impl("warp_into", &warp_into);
+    library.impl("add_noise_into", &add_noise_into);
+    library.impl("compress_into", &compress_into);
+    library.impl("erase_", &erase_);
+    library.impl("draw_boxes", &draw_boxes);
     library.impl("select_channels", &select_channels);
     library.impl("pixel_", &pixel_);
     library.impl("paste_", &paste_);
@@ -140,45 +90,63 @@ struct Families {
   static at::Tensor gather(const at::Tensor& images, const at::Tensor& windows,
                            const OptionalTensor& fills, at::IntArrayRef size,
                            TV_OUTPUT_PARAMETERS) {
-    Call<Backend, Job> call(images, size, TV_OUTPUT);
-    call.take(windows, "windows", kWindowFields, call.job.windows);
-    call.take(fills, "fills", 0, call.job.fills);
-    return call.run();
+    return run_windowed<Job>({images, size, TV_OUTPUT}, windows, kWindowFields, fills);
+  }
+
+  static void gather_into(TV_LISTS, const OptionalTensor& windows, const OptionalTensor& fills,
+                          const OptionalTensor& programs) {
+    Call<Backend, Job> call(images, out, programs);
+    if (!windows) check_same_sides(images, out, "out");
+    run_windowed(std::move(call), windows, kWindowFields, fills);
   }
 
   static at::Tensor resample(const at::Tensor& images, const at::Tensor& windows,
                              const OptionalTensor& fills, at::IntArrayRef size, int64_t filter,
                              bool fixed_point, TV_OUTPUT_PARAMETERS) {
     Call<Backend, ResampleJob> call(images, size, TV_OUTPUT);
-    call.take(windows, "windows", kResizeFields, call.job.windows);
-    call.take(fills, "fills", 0, call.job.fills);
     call.job.filter = checked(filter, Filter::Nearest, Filter::AntialiasedLanczos, "filter");
     call.job.fixed_point = fixed_point;
-    return call.run();
+    return run_windowed(std::move(call), windows, kResizeFields, fills);
+  }
+
+  static void resample_into(TV_LISTS, const at::Tensor& windows, const OptionalTensor& fills,
+                            const at::Tensor& filters, bool fixed_point,
+                            const OptionalTensor& programs) {
+    Call<Backend, ResampleJob> call(images, out, programs);
+    call.take(filters, "filters", 1, call.job.modes);
+    call.job.fixed_point = fixed_point;
+    run_windowed(std::move(call), windows, kResizeFields, fills);
   }
 
   static at::Tensor reduce(const at::Tensor& images, int64_t reduction, TV_OUTPUT_PARAMETERS) {
     Call<Backend, ReduceJob> call(images, std::nullopt, TV_OUTPUT);
     call.job.reduction = checked(reduction, Reduction::GreyMean, Reduction::Histogram, "reduction");
-    call.job.reduction == Reduction::Histogram ? check_bytes(images) : check_grey_or_rgb(images);
+    if (call.job.reduction != Reduction::Histogram) check_grey_or_rgb(images);
     return call.run();
+  }
+
+  static void reduce_into(TV_LISTS, const at::Tensor& reductions, const OptionalTensor& programs) {
+    SameSize<ReduceJob>(images, out, programs, reductions, "reductions").run();
   }
 
   static at::Tensor blur(const at::Tensor& images, const at::Tensor& sigmas, at::IntArrayRef radii,
                          TV_OUTPUT_PARAMETERS) {
-    Call<Backend, BlurJob> call(images, std::nullopt, TV_OUTPUT);
-    call.take(sigmas, "sigmas", 2, call.job.parameters);
-    TORCH_CHECK_VALUE(radii.size() == 2, "radii must have 2 values, got ", radii);
-    call.job.y_radius = checked(radii[0], 0, kMaxBlurRadius, "radii");
-    call.job.x_radius = checked(radii[1], 0, kMaxBlurRadius, "radii");
-    return call.run();
+    return run_blur({images, std::nullopt, TV_OUTPUT}, sigmas, radii);
+  }
+
+  static void blur_into(TV_LISTS, const at::Tensor& sigmas, at::IntArrayRef radii,
+                        const OptionalTensor& active, const OptionalTensor& programs) {
+    run_blur(SameSize<BlurJob>(images, out, programs, active), sigmas, radii);
   }
 
   static at::Tensor sharpen(const at::Tensor& images, const at::Tensor& amounts,
                             TV_OUTPUT_PARAMETERS) {
-    Call<Backend, SharpenJob> call(images, std::nullopt, TV_OUTPUT);
-    call.take(amounts, "amounts", 1, call.job.parameters);
-    return call.run();
+    return run_sharpen({images, std::nullopt, TV_OUTPUT}, amounts);
+  }
+
+  static void sharpen_into(TV_LISTS, const at::Tensor& amounts, const OptionalTensor& active,
+                           const OptionalTensor& programs) {
+    run_sharpen(SameSize<SharpenJob>(images, out, programs, active), amounts);
   }
 
   static at::Tensor warp(const at::Tensor& images, const at::Tensor& matrices,
@@ -186,12 +154,8 @@ struct Families {
                          at::IntArrayRef size, int64_t projection, int64_t filter,
                          TV_OUTPUT_PARAMETERS) {
     Call<Backend, WarpJob> call(images, size, TV_OUTPUT);
-    call.take(matrices, "matrices", kWarpFields, call.job.parameters);
-    call.take(fills, "fills", 0, call.job.fills);
-    call.job.has_fill = fills.has_value();
     call.job.projection =
         checked(projection, Projection::Affine, Projection::Displacement, "projection");
-    call.job.filter = checked(filter, Filter::Nearest, Filter::Bicubic, "filter");
     if (call.job.projection == Projection::Displacement) {
       TORCH_CHECK_VALUE(displacement && displacement->scalar_type() == at::kFloat &&
                             displacement->sizes() == at::IntArrayRef({1, size[0], size[1], 2}),
@@ -199,28 +163,77 @@ struct Families {
                         ", 2)");
       call.job.displacement = call.reach(*displacement, "displacement");
     }
-    return call.run();
+    return run_warp(std::move(call), matrices, fills, filter);
+  }
+
+  static void warp_into(TV_LISTS, const at::Tensor& matrices, const OptionalTensor& fills,
+                        int64_t projection, int64_t filter, const OptionalTensor& active,
+                        const OptionalTensor& programs) {
+    SameSize<WarpJob> call(images, out, programs, active);
+    call.job.projection =
+        checked(projection, Projection::Affine, Projection::Perspective, "projection");
+    run_warp(std::move(call), matrices, fills, filter);
   }
 
   static at::Tensor add_noise(const at::Tensor& images, const at::Tensor& noise,
                               const at::Tensor& parameters, TV_OUTPUT_PARAMETERS) {
     Call<Backend, NoiseJob> call(images, std::nullopt, TV_OUTPUT);
     check_alike(images, noise, "noise");
-    const at::ScalarType type = images.is_floating_point() ? images.scalar_type() : at::kFloat;
-    TORCH_CHECK_TYPE(noise.scalar_type() == type, "noise must be ", type, ", got ",
-                     noise.scalar_type());
-    call.take(noise, call.job.noise);
-    call.take(parameters, "parameters", kNoiseFields, call.job.parameters);
-    return call.run();
+    return run_noise(std::move(call), noise, parameters);
+  }
+
+  static void add_noise_into(TV_LISTS, at::TensorList noise, const at::Tensor& parameters,
+                             const OptionalTensor& programs) {
+    SameSize<NoiseJob> call(images, out, programs, std::nullopt);
+    TORCH_CHECK_VALUE(
+        count_images(noise, images[0].device(), "noise") == call.job.count && !noise.empty(),
+        "noise must hold ", call.job.count, " images");
+    check_same_sides(images, noise, "noise");
+    run_noise(std::move(call), noise, parameters);
   }
 
   static at::Tensor compress(const at::Tensor& images, const at::Tensor& qualities,
                              TV_OUTPUT_PARAMETERS) {
-    Call<Backend, JpegJob> call(images, std::nullopt, TV_OUTPUT);
-    check_bytes(images);
-    check_grey_or_rgb(images);
-    call.take(qualities, "qualities", 1, call.job.parameters);
-    return call.run();
+    return run_compress({images, std::nullopt, TV_OUTPUT}, qualities);
+  }
+
+  static void compress_into(TV_LISTS, const at::Tensor& qualities, const OptionalTensor& active,
+                            const OptionalTensor& programs) {
+    run_compress(SameSize<JpegJob>(images, out, programs, active), qualities);
+  }
+
+  static void erase_(at::TensorList images, const at::Tensor& boxes, const at::Tensor& values) {
+    Call<Backend, EraseJob> call(images, images, std::nullopt);
+    TORCH_CHECK_TYPE(values.scalar_type() == images[0].scalar_type() && values.numel() > 0,
+                     "values must be ", images[0].scalar_type(), " and not empty, got ",
+                     values.scalar_type(), " of shape ", values.sizes());
+    call.take(boxes, "boxes", kEraseFields, call.job.windows);
+    call.take_flat(values, call.job.source);
+    call.job.value_count = values.numel();
+    call.run();
+  }
+
+  static at::Tensor draw_boxes(const at::Tensor& uniforms, const at::Tensor& sizes,
+                               at::ArrayRef<double> scale, at::ArrayRef<double> ratio,
+                               bool erases) {
+    TORCH_CHECK_VALUE(uniforms.scalar_type() == at::kFloat && uniforms.dim() == 2 &&
+                          uniforms.size(0) <= INT32_MAX && uniforms.size(1) == kBoxUniforms,
+                      "uniforms must be float32 of shape (N, ", kBoxUniforms, "), got ",
+                      uniforms.sizes());
+    TORCH_CHECK_VALUE(scale.size() == 2 && ratio.size() == 2, "scale and ratio must have 2 values");
+    const at::Tensor boxes = at::empty({4, uniforms.size(0)}, uniforms.options().dtype(at::kInt));
+    if (boxes.numel() == 0) return boxes;
+    const Backend backend(uniforms.device());
+    Tables<Backend> tables(backend);
+    const auto [narrowest, widest] = std::minmax(ratio[0], ratio[1]);
+    DrawJob job{{scale[0], scale[1], narrowest, widest, log(narrowest), log(widest), erases},
+                int32_t(uniforms.size(0)),
+                tables.template reach<float>(uniforms, "uniforms")};
+    tables.describe(sizes, "sizes", 1, job.count, job.sizes);
+    TORCH_CHECK_VALUE(job.sizes.fields == 2, "sizes must have 2 fields a row, got ", sizes.sizes());
+    job.boxes = boxes.mutable_data_ptr<int32_t>();
+    backend.run(job);
+    return boxes;
   }
 
   // A copy in which each plane is an image of its own, so the descriptors do the selecting.
@@ -249,21 +262,71 @@ struct Families {
   }
 
  private:
-  static void prepare_to_overwrite(const at::Tensor& images) {
-    check_images(images);
-    at::assert_no_internal_overlap(images);
-    images.unsafeGetTensorImpl()->bump_version();
+  // A call on lists in which each image keeps its size.
+  template <class FamilyJob>
+  struct SameSize : Call<Backend, FamilyJob> {
+    SameSize(at::TensorList images, at::TensorList out, const OptionalTensor& programs,
+             const OptionalTensor& modes, const char* name = "active")
+        : Call<Backend, FamilyJob>(images, out, programs) {
+      check_same_sides(images, out, "out");
+      this->take(modes, name, 1, this->job.modes);
+    }
+  };
+
+  template <class FamilyJob>
+  static at::Tensor run_windowed(Call<Backend, FamilyJob>&& call, const OptionalTensor& windows,
+                                 int fields, const OptionalTensor& fills) {
+    call.take(windows, "windows", fields, call.job.windows);
+    call.take(fills, "fills", 0, call.job.fills);
+    return call.run();
+  }
+
+  static at::Tensor run_blur(Call<Backend, BlurJob>&& call, const at::Tensor& sigmas,
+                             at::IntArrayRef radii) {
+    call.take(sigmas, "sigmas", 2, call.job.parameters);
+    TORCH_CHECK_VALUE(radii.size() == 2, "radii must have 2 values, got ", radii);
+    call.job.y_radius = checked(radii[0], 0, kMaxBlurRadius, "radii");
+    call.job.x_radius = checked(radii[1], 0, kMaxBlurRadius, "radii");
+    return call.run();
+  }
+
+  static at::Tensor run_sharpen(Call<Backend, SharpenJob>&& call, const at::Tensor& amounts) {
+    call.take(amounts, "amounts", 1, call.job.parameters);
+    return call.run();
+  }
+
+  static at::Tensor run_warp(Call<Backend, WarpJob>&& call, const at::Tensor& matrices,
+                             const OptionalTensor& fills, int64_t filter) {
+    call.take(matrices, "matrices", kWarpFields, call.job.parameters);
+    call.take(fills, "fills", 0, call.job.fills);
+    call.job.has_fill = fills.has_value();
+    call.job.filter = checked(filter, Filter::Nearest, Filter::Bicubic, "filter");
+    return call.run();
+  }
+
+  static at::Tensor run_noise(Call<Backend, NoiseJob>&& call, at::TensorList noise,
+                              const at::Tensor& parameters) {
+    const at::ScalarType type =
+        call.like().is_floating_point() ? call.like().scalar_type() : at::kFloat;
+    TORCH_CHECK_TYPE(noise[0].scalar_type() == type, "noise must be ", type, ", got ",
+                     noise[0].scalar_type());
+    call.take(noise, "noise", call.job.noise);
+    call.take(parameters, "parameters", kNoiseFields, call.job.parameters);
+    return call.run();
+  }
+
+  static at::Tensor run_compress(Call<Backend, JpegJob>&& call, const at::Tensor& qualities) {
+    TORCH_CHECK_TYPE(call.like().scalar_type() == at::kByte, "images must be uint8, got ",
+                     call.like().scalar_type());
+    check_grey_or_rgb(call.like());
+    call.take(qualities, "qualities", 1, call.job.parameters);
+    return call.run();
   }
 
   static void check_alike(const at::Tensor& images, const at::Tensor& other, const char* name) {
     TORCH_CHECK_VALUE(other.sizes() == images.sizes() && other.device() == images.device(), name,
                       " must have shape ", images.sizes(), " on ", images.device(), ", got ",
                       other.sizes(), " on ", other.device());
-  }
-
-  static void check_bytes(const at::Tensor& images) {
-    TORCH_CHECK_TYPE(images.scalar_type() == at::kByte, "images must be uint8, got ",
-                     images.scalar_type());
   }
 
   static void check_grey_or_rgb(const at::Tensor& images) {

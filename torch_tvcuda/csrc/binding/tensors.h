@@ -41,6 +41,44 @@ inline void check_images(const at::Tensor& images) {
       "images may hold at most ", INT32_MAX, " images, got ", images.sizes());
 }
 
+// Of a list whose tensors differ only in their sides and leading dimensions.
+inline int64_t count_images(at::TensorList list, at::Device device, const char* name) {
+  int64_t count = 0;
+  for (size_t i = 0; i < list.size(); ++i) {
+    const at::Tensor &item = list[i], &first = list[0];
+    check_images(item);
+    TORCH_CHECK_VALUE(item.device() == device && item.scalar_type() == first.scalar_type() &&
+                          item.size(-3) == first.size(-3),
+                      name, "[", i, "] must be ", first.scalar_type(), " on ", device, " with ",
+                      first.size(-3), " channels, got ", item.scalar_type(), " on ", item.device(),
+                      " of shape ", item.sizes());
+    const int64_t frames = c10::multiply_integers(leading_sizes(item));
+    TORCH_CHECK_VALUE(frames == 0 || item.numel() > 0, name, "[", i,
+                      "] has no pixels: its shape is ", item.sizes());
+    count += frames;
+  }
+  TORCH_CHECK_VALUE(count <= INT32_MAX, name, " may hold at most ", INT32_MAX, " images");
+  return count;
+}
+
+// Calls `visit(a's tensor, b's tensor)` for each pair that has an image at the same position.
+template <class Visitor>
+void for_each_pair(at::TensorList a, at::TensorList b, Visitor visit) {
+  int64_t a_end = 0, b_end = 0;
+  for (size_t i = 0, j = 0; a_end <= b_end ? i < a.size() : j < b.size();) {
+    const int64_t start = lesser(a_end, b_end);
+    a_end <= b_end ? a_end += c10::multiply_integers(leading_sizes(a[i++]))
+                   : b_end += c10::multiply_integers(leading_sizes(b[j++]));
+    if (lesser(a_end, b_end) > start) visit(a[i - 1], b[j - 1]);
+  }
+}
+
+inline void check_channels(int64_t channels, const at::Tensor& source) {
+  TORCH_CHECK_VALUE(channels == source.size(-3) || (channels == 1 && source.size(-3) == 3),
+                    "channels must be the ", source.size(-3), " of images, or 1 of 3, got ",
+                    channels);
+}
+
 // The arguments with which every family operator ends.
 struct Output {
   const std::optional<at::Tensor>& programs;
@@ -51,9 +89,7 @@ struct Output {
 
 // meta.py has the same rule for strides, and opcheck holds the two together.
 inline at::Tensor empty_images(const at::Tensor& like, at::IntArrayRef size, const Output& output) {
-  TORCH_CHECK_VALUE(
-      output.channels == like.size(-3) || (output.channels == 1 && like.size(-3) == 3),
-      "channels must be the ", like.size(-3), " of images, or 1 of 3, got ", output.channels);
+  check_channels(output.channels, like);
   check_sides(size, "size");
   dtype_of(output.dtype, "dtype");
   const int64_t dim = like.dim();
@@ -93,11 +129,7 @@ class Tables {
   // `images` must not be empty. With `order`, each channel named there counts as an image.
   void describe(const at::Tensor& images, Images& table, const void* data,
                 at::IntArrayRef order = {}) {
-    const int64_t size = images.element_size();
     const at::IntArrayRef sizes = images.sizes(), strides = images.strides();
-    auto* begin = static_cast<uint8_t*>(const_cast<void*>(data));
-    const int64_t span = checked_span(images, data, "images");
-
     // One descriptor covers as many trailing batch dimensions as have a common stride.
     int outer = images.dim() - 3;
     int64_t frames = 1, frame_stride = 0;
@@ -106,31 +138,43 @@ class Tables {
       if (sizes[outer - 1] > 1 && strides[outer - 1] != frames * frame_stride) break;
       frames *= sizes[outer - 1];
     }
-    const View first{begin,
-                     images.stride(-3) * size,
-                     images.stride(-2) * size,
-                     images.stride(-1) * size,
-                     int32_t(images.size(-2)),
-                     int32_t(images.size(-1)),
-                     begin,
-                     begin + span};
+    const Descriptor first{first_view(images, data), frame_stride * images.element_size()};
     table.frames = frames;
     table.dtype = dtype_of(images.scalar_type(), "images");
-    table.descriptors.embedded[0] = {first, frame_stride * size};
+    table.descriptors.embedded[0] = first;
     if (outer == 0 && order.empty()) return;
 
+    const int64_t count = c10::multiply_integers(sizes.slice(0, outer));
     const int64_t planes = greater<int64_t>(order.size(), 1);
-    const int64_t count = c10::multiply_integers(sizes.slice(0, outer)) * planes;
-    const at::Tensor host = at::empty({count, sizeof(Descriptor)}, at::kByte);
-    auto* descriptors = static_cast<Descriptor*>(host.mutable_data_ptr());
-    for (int64_t i = 0; i < count; ++i) {
-      descriptors[i] = table.descriptors.embedded[0];
-      if (!order.empty()) descriptors[i].first.data += order[i % planes] * first.channel_stride;
-      for (int64_t d = outer - 1, rest = i / planes; d >= 0; rest /= sizes[d--]) {
-        descriptors[i].first.data += rest % sizes[d] * strides[d] * size;
+    upload(table, count * planes, [&](Descriptor* descriptors) {
+      for (int64_t i = 0; i < count * planes; ++i) {
+        descriptors[i] = first;
+        descriptors[i].first.data +=
+            offset_of(images, outer, i / planes) +
+            (order.empty() ? 0 : order[i % planes] * first.first.channel_stride);
       }
-    }
-    table.descriptors.external = static_cast<const Descriptor*>(keep(backend_.upload(host)));
+    });
+  }
+
+  // The `count` images of a list that `count_images` has checked, in order.
+  void describe(at::TensorList list, int64_t count, Images& table, bool writes) {
+    const auto data = [&](const at::Tensor& images) {
+      return writes ? images.mutable_data_ptr() : images.const_data_ptr();
+    };
+    if (list.size() == 1) return describe(list[0], table, data(list[0]));
+    table.frames = 1;
+    table.dtype = dtype_of(list[0].scalar_type(), "images");
+    upload(table, count, [&](Descriptor* next) {
+      for (const at::Tensor& images : list) {
+        const int64_t frames = c10::multiply_integers(leading_sizes(images));
+        if (frames == 0) continue;
+        const View first = first_view(images, data(images));
+        for (int64_t i = 0; i < frames; ++i, ++next) {
+          *next = {first, 0};
+          next->first.data += offset_of(images, images.dim() - 3, i);
+        }
+      }
+    });
   }
 
   template <class T, int kCapacity>
@@ -164,6 +208,35 @@ class Tables {
   }
 
  private:
+  static View first_view(const at::Tensor& images, const void* data) {
+    const int64_t size = images.element_size(), dim = images.dim();
+    const at::IntArrayRef sizes = images.sizes(), strides = images.strides();
+    auto* begin = static_cast<uint8_t*>(const_cast<void*>(data));
+    return {begin,
+            strides[dim - 3] * size,
+            strides[dim - 2] * size,
+            strides[dim - 1] * size,
+            int32_t(sizes[dim - 2]),
+            int32_t(sizes[dim - 1]),
+            begin,
+            begin + checked_span(images, data, "images")};
+  }
+
+  // In bytes, of the `index`th position in the first `dims` dimensions.
+  static int64_t offset_of(const at::Tensor& images, int dims, int64_t index) {
+    int64_t offset = 0;
+    for (int d = dims - 1; d >= 0; index /= images.size(d--))
+      offset += index % images.size(d) * images.stride(d);
+    return offset * images.element_size();
+  }
+
+  template <class Filler>
+  void upload(Images& table, int64_t count, Filler fill) {
+    const at::Tensor host = at::empty({count, sizeof(Descriptor)}, at::kByte);
+    fill(static_cast<Descriptor*>(host.mutable_data_ptr()));
+    table.descriptors.external = static_cast<const Descriptor*>(keep(backend_.upload(host)));
+  }
+
   static at::Tensor dense(const at::Tensor& tensor, const char* name) {
     checked_span(tensor, tensor.const_data_ptr(), name);
     return tensor.contiguous();

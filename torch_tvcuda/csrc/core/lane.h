@@ -44,6 +44,12 @@ TV_INLINE auto with_type(Dtype dtype, Visitor visit) {
   }
 }
 
+template <class T>
+TV_INLINE Dtype dtype_of() {
+  if (sizeof(T) == 2) return std::is_same_v<T, Float16> ? Dtype::Float16 : Dtype::BFloat16;
+  return sizeof(T) == 1 ? Dtype::UInt8 : Dtype::Float32;
+}
+
 TV_INLINE int size_of(Dtype dtype) {
   return dtype == Dtype::UInt8 ? 1 : dtype == Dtype::Float32 ? 4 : 2;
 }

@@ -59,6 +59,12 @@ constexpr int kMaxSteps = 64;
 // Just under 256, so that each level takes an equal share of [0, 1] and 1 gives 255.
 constexpr float kUnitToLevels = 255.999f, kLevelsToUnit = 1.0 / 255;
 
+// The bin of a histogram.
+template <class T>
+TV_INLINE uint32_t level_of(uint32_t bits) {
+  return sizeof(T) == 1 ? bits : encode<uint8_t>(decode<T, float>(bits) * kUnitToLevels);
+}
+
 struct Step {
   Operation operation;
   Dtype dtype;
@@ -220,6 +226,14 @@ struct Program {
       if ((*this)[i].mixes()) return true;
     }
     return false;
+  }
+
+  // Whether a step would only round values that are rounded already. Steps that an image's draw
+  // left out are like this.
+  TV_INLINE bool idles(int index, Dtype source) const {
+    const Step step = (*this)[index];
+    return step.operation == Operation::Round &&
+           step.dtype == (index == 0 ? source : (*this)[index - 1].dtype);
   }
 
   TV_INLINE Program from(int first) const {

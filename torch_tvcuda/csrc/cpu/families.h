@@ -1,5 +1,6 @@
 #pragma once
 
+#include "erase.h"
 #include "gather.h"
 #include "jpeg.h"
 #include "noise.h"
@@ -11,7 +12,8 @@
 namespace tvcuda::cpu {
 namespace {
 
-constexpr Kernels kFamilies{gather, resample, reduce, blur, sharpen, warp, add_noise, compress};
+constexpr Kernels kFamilies{gather, resample,  reduce,   blur, sharpen,
+                            warp,   add_noise, compress, erase};
 
 }  // namespace
 }  // namespace tvcuda::cpu

@@ -13,6 +13,7 @@ struct SharpenJob;
 struct WarpJob;
 struct NoiseJob;
 struct JpegJob;
+struct EraseJob;
 
 namespace cpu {
 
@@ -21,7 +22,8 @@ template <class FamilyJob>
 using Kernel = void (*)(const FamilyJob&, int image, int top, int bottom);
 
 using Kernels = std::tuple<Kernel<Job>, Kernel<ResampleJob>, Kernel<ReduceJob>, Kernel<BlurJob>,
-                           Kernel<SharpenJob>, Kernel<WarpJob>, Kernel<NoiseJob>, Kernel<JpegJob>>;
+                           Kernel<SharpenJob>, Kernel<WarpJob>, Kernel<NoiseJob>, Kernel<JpegJob>,
+                           Kernel<EraseJob>>;
 
 extern const Kernels kPortable, kAvx2, kAvx512;
 

@@ -17,7 +17,7 @@ void for_each_row(const Job& job, const View& source, Visitor visit) {
     const Scratch<Storage<T>> copies(group * pitch);
     for (int y = 0; y < source.height; ++y) {
       for (int first = 0; first < layout.planes; first += group) {
-        const Storage<T>* runs[3];
+        const Storage<T>* runs[3] = {};
         for (int i = 0; i < group; ++i)
           runs[i] = reader.read(y, first + i, &copies[i * pitch], pitch);
         visit(type, runs, layout, first);
@@ -84,23 +84,21 @@ std::vector<float> equalised_levels(const Job& job, const View& source) {
   constexpr int kCopies = 4;
   const int pitch = job.channels * kLevels;
   std::vector<uint32_t> counts(kCopies * pitch);
-  for_each_row(job, source,
-               [&]<class T>(T, const Storage<T>* const* runs, RunLayout layout, int first) {
-                 if constexpr (sizeof(T) == 1) {
-                   const int pixel = layout.pixel, length = layout.length;
-                   for (int c = 0; c < (job.channels == 3 ? 3 : pixel); ++c) {
-                     const uint8_t* run = pixel > 1 ? runs[0] + c : runs[c];
-                     uint32_t* bins = &counts[(first + c) * kCopies * kLevels];
-                     int i = 0;
-                     for (; i + kCopies * pixel <= length; i += kCopies * pixel) {
-                       TV_UNROLL
-                       for (int copy = 0; copy < kCopies; ++copy)
-                         ++bins[copy * kLevels + run[i + copy * pixel]];
-                     }
-                     for (; i < length; i += pixel) ++bins[run[i]];
-                   }
-                 }
-               });
+  const auto count = [&]<class T>(T, const Storage<T>* const* runs, RunLayout layout, int first) {
+    const int pixel = layout.pixel, length = layout.length;
+    for (int c = 0; c < (job.channels == 3 ? 3 : pixel); ++c) {
+      const Storage<T>* run = pixel > 1 ? runs[0] + c : runs[c];
+      uint32_t* bins = &counts[(first + c) * kCopies * kLevels];
+      int i = 0;
+      for (; i + kCopies * pixel <= length; i += kCopies * pixel) {
+        TV_UNROLL
+        for (int copy = 0; copy < kCopies; ++copy)
+          ++bins[copy * kLevels + level_of<T>(run[i + copy * pixel])];
+      }
+      for (; i < length; i += pixel) ++bins[level_of<T>(run[i])];
+    }
+  };
+  for_each_row(job, source, count);
   std::vector<float> levels(pitch);
   for (int c = 0; c < job.channels; ++c) {
     uint32_t below[kLevels], total = 0, below_highest = 0;

@@ -7,15 +7,17 @@ namespace {
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, 3)
     blur_kernel(const __grid_constant__ BlurJob job, const Tiling tiling) {
+  if (tiling.idles(job)) return;
   using Block = SeparableBlock<T, kChannels, Gaussian>;
   static_assert(kTileColumns + 2 * kMaxBlurRadius <= Block::kSpan, "reflected taps need one span");
   shared_by_block([&] {
     const Strip strip = tiling.strip(job);
     const float* sigmas = job.parameters[strip.image];
     const Window window = whole(job.source[strip.image]);
-    return Block(job, strip, window, {job.height, job.y_radius, sigmas[0], job.source.dtype},
-                 window.y.range, {job.width, job.x_radius, sigmas[1], job.source.dtype},
-                 window.x.range);
+    const int blurs = !job.skips(strip.image);
+    return Block(job, strip, window,
+                 {strip.height, blurs * job.y_radius, sigmas[0], job.source.dtype}, window.y.range,
+                 {strip.width, blurs * job.x_radius, sigmas[1], job.source.dtype}, window.x.range);
   }).run();
 }
 

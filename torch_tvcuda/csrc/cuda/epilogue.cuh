@@ -83,6 +83,7 @@ class Epilogue {
     for (int i = 0; i < kCount; ++i) values[i] = decode<T, float>(bits[i]);
 #pragma unroll 1
     for (int s = 0; s < program_.steps; ++s) {
+      if (program_.idles(s, dtype_of<T>())) continue;
       const Step step = program_[s];
       float operands[kChannels];
       TV_UNROLL

@@ -6,6 +6,7 @@ namespace {
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, kChannels == 4 ? 2 : 3)
     gather_kernel(const __grid_constant__ Job job, const Tiling tiling) {
+  if (tiling.idles(job)) return;
   const auto& block =
       shared_by_block([&] { return GatherBlock<T, kChannels>(job, tiling.strip(job)); });
   block.epilogue.tabulate();

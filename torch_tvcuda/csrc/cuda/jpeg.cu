@@ -102,6 +102,7 @@ template <int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
     jpeg_code_kernel(const __grid_constant__ JpegJob job, const Tiling tiling,
                      const Planes planes) {
+  if (tiling.idles(job) || job.skips(tiling.strip(job).image)) return;
   const auto& block = shared_by_block([&] { return CodeBlock<kChannels>(job, tiling.strip(job)); });
   const Strip& strip = block.strip;
   int32_t* steps = shared_at<int32_t>(kStepsOffset);
@@ -143,20 +144,29 @@ template <int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
     jpeg_decode_kernel(const __grid_constant__ JpegJob job, const Tiling tiling,
                        const Planes planes) {
+  if (tiling.idles(job)) return;
   const auto& epilogue = shared_by_block([&] { return Finish<kChannels>(job, tiling.strip(job)); });
   const Strip& strip = epilogue.strip;
   const int x = strip.left + lesser(own_column(), strip.columns - 1);
-  const bool interpolates = jpeg::interpolates_chroma(job.width);
-  const int far_x = interpolates ? jpeg::further_sample(x, divide_up(job.width, 2)) : x / 2;
+  const bool interpolates = jpeg::interpolates_chroma(strip.width);
+  const int far_x = interpolates ? jpeg::further_sample(x, divide_up(strip.width, 2)) : x / 2;
   epilogue.tabulate();
   for (int top = strip.top; top < strip.bottom; top += kUnit) {
     uint32_t tile[kStagedRows * kChannels] = {};
 #pragma unroll 1
     for (int row = 0; row < kStagedRows; ++row) {
       const int y = lesser(top + own_row(kStagedRows) + row, strip.bottom - 1);
+      if (job.skips(strip.image)) {
+        TV_UNROLL
+        for (int c = 0; c < kChannels; ++c)
+          tile[c] = load_global<uint8_t>(job.source[strip.image].at(c, y, x));
+        rotate<kChannels>(tile);
+        continue;
+      }
       tile[0] = load_global<uint8_t>(planes.row(strip.image, y / kUnit, y % kUnit) + x);
       if constexpr (kChannels == 3) {
-        const int far_y = interpolates ? jpeg::further_sample(y, divide_up(job.height, 2)) : y / 2;
+        const int far_y =
+            interpolates ? jpeg::further_sample(y, divide_up(strip.height, 2)) : y / 2;
         const uint8_t* near = planes.row(strip.image, y / kUnit, kUnit + y / 2 % kBlock);
         const uint8_t* far = planes.row(strip.image, far_y / kBlock, kUnit + far_y % kBlock);
         const auto chroma = [&](int first) {

@@ -13,6 +13,7 @@ struct Queue {
 };
 
 inline int64_t scratch_bytes(const Job&) { return 0; }
+inline int64_t scratch_bytes(const DrawJob&) { return 0; }
 int64_t scratch_bytes(const ReduceJob& job);
 int64_t scratch_bytes(const JpegJob& job);
 
@@ -24,5 +25,7 @@ cudaError_t run(const SharpenJob& job, Queue queue);
 cudaError_t run(const WarpJob& job, Queue queue);
 cudaError_t run(const NoiseJob& job, Queue queue);
 cudaError_t run(const JpegJob& job, Queue queue);
+cudaError_t run(const EraseJob& job, Queue queue);
+cudaError_t run(const DrawJob& job, Queue queue);
 
 }  // namespace tvcuda::cuda

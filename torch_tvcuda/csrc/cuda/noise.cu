@@ -16,6 +16,7 @@ struct NoiseBlock : GatherBlock<T, kChannels> {
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
     noise_kernel(const __grid_constant__ NoiseJob job, const Tiling tiling) {
+  if (tiling.idles(job)) return;
   using Block = NoiseBlock<T, kChannels>;
   const Block& block = shared_by_block([&] { return Block(job, tiling.strip(job)); });
   const Strip& strip = block.epilogue.strip;

@@ -26,7 +26,7 @@ struct Sharing {
   explicit Sharing(const ReduceJob& job) : tiling(job, job.channels == 3 ? 3 : 1) {
     constexpr int64_t kOneBlockPixels = 256 * 256, kEnoughBlocks = 1024;
     // Every block reads all of its image's summaries, and a histogram is a long one.
-    const bool counts = job.reduction == Reduction::Histogram;
+    const bool counts = job.modes.fields || job.reduction == Reduction::Histogram;
     const int64_t most =
         lesser<int64_t>(int64_t(tiling.across) * tiling.down, counts ? 64 : kThreads);
     const int64_t wanted = divide_up(kEnoughBlocks, int64_t(job.count) * tiling.groups);
@@ -42,34 +42,41 @@ class Reducer {
  public:
   using Block = GatherBlock<T, kChannels>;
 
-  // Shared memory past the stage holds each warp's own histogram, or each thread's summary.
-  static constexpr int kBins = kChannels * kLevels, kWarps = kThreads / kWarp;
+  // Shared memory past the stage holds each thread's summary, then copies of the histogram: one for
+  // each warp, unless a stage of floats leaves no room.
+  static constexpr int kBins = kChannels * kLevels, kCopies = kThreads / kWarp / sizeof(T);
   static constexpr int kWorkOffset = Block::Finish::kStagingOffset + Block::Staged::kBytes;
-  static constexpr int kWorkBytes =
-      kThreads * sizeof(Summary) + (sizeof(T) == 1 ? kWarps * kBins * 4 : 0);
+  static constexpr int kWorkBytes = kThreads * sizeof(Summary) + kCopies * kBins * 4;
 
   TV_DEVICE Reducer(const ReduceJob& job, const Sharing& sharing, int statistics_offset)
-      : job_(job), sharing_(sharing), statistics_(shared_at<float>(statistics_offset)) {}
+      : job_(job),
+        sharing_(sharing),
+        statistics_(shared_at<float>(statistics_offset)),
+        reduction_(job.reduction_of(image())) {}
 
-  TV_DEVICE bool counts() const { return sizeof(T) == 1 && job_.reduction == Reduction::Histogram; }
+  TV_DEVICE uint32_t image() const { return blockIdx.x / sharing_.parts / sharing_.tiling.groups; }
+  TV_DEVICE bool reduces() const { return reduction_ != Reduction::None; }
+  TV_DEVICE bool counts() const { return reduction_ == Reduction::Histogram; }
 
   template <class Visitor>
   TV_DEVICE void for_each_strip(Visitor visit) const {
     const Tiling& tiling = sharing_.tiling;
-    const uint32_t planes = blockIdx.x / sharing_.parts, strips = tiling.across * tiling.down;
+    const uint32_t group = blockIdx.x / sharing_.parts % tiling.groups,
+                   strips = tiling.across * tiling.down;
+    bool is_first = true;
     for (uint32_t cell = blockIdx.x % sharing_.parts; cell < strips; cell += sharing_.parts) {
+      const auto strip = [&] { return tiling.strip(job_, image(), group, cell); };
+      if (job_.ragged && strip().is_empty()) continue;
       block_barrier();
-      visit(shared_by_block([&] {
-              const Strip strip =
-                  tiling.strip(job_, planes / tiling.groups, planes % tiling.groups, cell);
-              return Block(job_, strip, {job_.reduction, statistics_, strip.channel});
-            }),
-            cell < sharing_.parts);
+      visit(shared_by_block(
+                [&] { return Block(job_, strip(), {reduction_, statistics_, strip().channel}); }),
+            is_first);
+      is_first = false;
     }
   }
 
   TV_DEVICE void summarise() const {
-    for (int i = threadIdx.x; counts() && i < kWarps * kBins; i += kThreads) bins()[i] = 0;
+    for (int i = threadIdx.x; counts() && i < kCopies * kBins; i += kThreads) bins()[i] = 0;
     Summary own = nothing();
     for_each_strip([&](const Block& block, bool) {
       const Strip& strip = block.epilogue.strip;
@@ -85,7 +92,7 @@ class Reducer {
     if (!counts()) return combine(own);
     block_barrier();
     for (int i = threadIdx.x; i < kBins; i += kThreads) {
-      for (int warp = 1; warp < kWarps; ++warp) bins()[i] += bins()[warp * kBins + i];
+      for (int copy = 1; copy < kCopies; ++copy) bins()[i] += bins()[copy * kBins + i];
     }
     block_barrier();
   }
@@ -112,7 +119,7 @@ class Reducer {
     }
     Summary own = nothing();
     if (threadIdx.x < sharing_.parts) {
-      const uint8_t* part = parts + threadIdx.x * sizeof(Summary);
+      const uint8_t* part = parts + threadIdx.x * sharing_.part_bytes;
       own.sum = load_global<double>(part);
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) {
@@ -137,8 +144,9 @@ class Reducer {
         }
         statistics_[c * kLevels + level] = equalised(level, below, below_highest);
       }
-    } else if (job_.reduction == Reduction::GreyMean) {
-      if (threadIdx.x == 0) statistics_[0] = float(summaries()->sum / job_.height / job_.width);
+    } else if (reduction_ == Reduction::GreyMean) {
+      const View source = job_.source[image()];
+      if (threadIdx.x == 0) statistics_[0] = float(summaries()->sum / source.height / source.width);
     } else if (threadIdx.x < kChannels) {
       statistics_[2 * threadIdx.x] = summaries()->low[threadIdx.x];
       statistics_[2 * threadIdx.x + 1] = summaries()->high[threadIdx.x];
@@ -165,13 +173,14 @@ class Reducer {
       if (counts()) {
         TV_UNROLL
         for (int c = 0; c < kChannels; ++c)
-          count_in_shared(bins() + threadIdx.x / kWarp * kBins + c * kLevels + bits[c]);
+          count_in_shared(bins() + threadIdx.x / kWarp % kCopies * kBins + c * kLevels +
+                          level_of<T>(bits[c]));
         continue;
       }
       float pixel[3] = {};
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) pixel[c] = decode<T, float>(bits[c]);
-      if (job_.reduction == Reduction::GreyMean) {
+      if (reduction_ == Reduction::GreyMean) {
         sum +=
             kChannels == 3 ? grey<float>({pixel[0], pixel[1], pixel[2]}, sizeof(T) == 1) : pixel[0];
         continue;
@@ -201,6 +210,7 @@ class Reducer {
   const ReduceJob& job_;
   const Sharing& sharing_;
   float* statistics_;
+  Reduction reduction_;
 };
 
 template <class T, int kChannels>
@@ -208,9 +218,11 @@ __global__ void __launch_bounds__(kThreads, 2)
     reduce_kernel(const __grid_constant__ ReduceJob job, const __grid_constant__ Sharing sharing,
                   uint8_t* scratch, const int statistics_offset) {
   const Reducer<T, kChannels> reducer(job, sharing, statistics_offset);
-  sharing.summarises ? reducer.summarise() : reducer.restore(scratch);
-  if (!sharing.applies) return reducer.save(scratch);
-  reducer.make_statistics();
+  if (reducer.reduces()) {
+    sharing.summarises ? reducer.summarise() : reducer.restore(scratch);
+    sharing.applies ? reducer.make_statistics() : reducer.save(scratch);
+  }
+  if (!sharing.applies) return;
   reducer.for_each_strip([](const GatherBlock<T, kChannels>& block, bool is_first) {
     if (is_first) block.epilogue.tabulate();
     block.run();

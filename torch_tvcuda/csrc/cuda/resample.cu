@@ -8,12 +8,13 @@ namespace {
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, kChannels == 4 ? 2 : 3)
     resample_kernel(const __grid_constant__ ResampleJob job, const Tiling tiling) {
+  if (tiling.idles(job)) return;
   shared_by_block([&] {
     const Strip strip = tiling.strip(job);
     const Resize resize =
-        read_resize(job.windows[strip.image], job.source[strip.image], job.height, job.width);
-    const Filter filter =
-        job.filter == Filter::NearestExactRounded ? Filter::NearestExact : job.filter;
+        read_resize(job.windows[strip.image], job.source[strip.image], strip.height, strip.width);
+    const Filter own = job.filter_of(strip.image);
+    const Filter filter = own == Filter::NearestExactRounded ? Filter::NearestExact : own;
     return SeparableBlock<T, kChannels, Sampler<float>>(
         job, strip, resize.window, {filter, resize.y.inputs, resize.y.outputs}, resize.y.kept,
         {filter, resize.x.inputs, resize.x.outputs}, resize.x.kept);

@@ -21,11 +21,13 @@ struct SharpenBlock {
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
     sharpen_kernel(const __grid_constant__ SharpenJob job, const Tiling tiling) {
+  if (tiling.idles(job)) return;
   using Block = SharpenBlock<T, kChannels>;
   const Block& block = shared_by_block([&] { return Block(job, tiling.strip(job)); });
   const Strip& strip = block.epilogue.strip;
   const typename Block::Staged stage(block.source, strip, Block::Finish::kStagingOffset);
   const float amount = job.parameters[strip.image][0];
+  const bool skips = job.skips(strip.image);
   const int x = strip.left + own_column(), first_row = own_row(kStagedRows);
   block.epilogue.tabulate();
   for (int top = strip.top; top < strip.bottom; top += kStagedTileRows) {
@@ -43,8 +45,10 @@ __global__ void __launch_bounds__(kThreads, 2)
               stage.column(own_column() + i, c)[(first_row + row) * stage.kRowElements]);
         }
         const int y = top + first_row + row - 2;
-        const bool inner = x > 0 && x + 1 < job.width && y > 0 && y + 1 < job.height;
-        if (row >= 2) tile[(row - 2) * kChannels + c] = sharpened<T>(around, amount, inner);
+        const bool inner = x > 0 && x + 1 < strip.width && y > 0 && y + 1 < strip.height;
+        if (row < 2) continue;
+        tile[(row - 2) * kChannels + c] =
+            skips ? encode<T>(around[4]) : sharpened<T>(around, amount, inner);
       }
     }
     block.epilogue.finish(tile, top);

@@ -30,6 +30,9 @@ cudaError_t with_pixel_type(const Job& job, Visitor visit) {
 struct Strip {
   uint32_t image;
   int channel, top, bottom, left, columns;
+  int height, width;  // of the whole target
+
+  TV_DEVICE bool is_empty() const { return top >= bottom || columns <= 0; }
 };
 
 struct Tiling {
@@ -60,10 +63,15 @@ struct Tiling {
 
   TV_DEVICE Strip strip(const Job& job, uint32_t image, int group, uint32_t cell) const {
     const int left = cell % across * columns, top = cell / across * rows;
-    return {image, group * channels,
-            top,   lesser(top + rows, job.height),
-            left,  lesser(columns, job.width - left)};
+    const View target = job.target[image];
+    return {image,         group * channels,
+            top,           lesser(top + rows, target.height),
+            left,          lesser(columns, target.width - left),
+            target.height, target.width};
   }
+
+  // Ragged targets are all cut as the largest is, so some blocks have nothing to do.
+  TV_DEVICE bool idles(const Job& job) const { return job.ragged && strip(job).is_empty(); }
 };
 
 }  // namespace tvcuda::cuda

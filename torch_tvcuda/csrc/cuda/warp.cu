@@ -15,12 +15,14 @@ struct WarpBlock {
   Finish epilogue;
   View source;
   Warp warp;
+  bool skips;
   float fill[kChannels];
 
   TV_DEVICE WarpBlock(const WarpJob& job, const Strip& strip)
       : epilogue(job, strip),
         source(job.source[strip.image]),
-        warp(job.projection, job.parameters[strip.image], source, job.height, job.width) {
+        warp(job.projection, job.parameters[strip.image], source, strip.height, strip.width),
+        skips(job.skips(strip.image)) {
     source.data = source.at(strip.channel, 0, 0);
     TV_UNROLL
     for (int c = 0; c < kChannels; ++c) fill[c] = job.fill(strip.image)[strip.channel + c];
@@ -46,6 +48,7 @@ struct WarpBlock {
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
     warp_kernel(const __grid_constant__ WarpJob job, const Tiling tiling) {
+  if (tiling.idles(job)) return;
   const auto& block =
       shared_by_block([&] { return WarpBlock<T, kChannels>(job, tiling.strip(job)); });
   const Strip& strip = block.epilogue.strip;
@@ -62,8 +65,9 @@ __global__ void __launch_bounds__(kThreads, 2)
             reinterpret_cast<const uint8_t*>(job.displacement + 2 * (int64_t(y) * job.width + x));
         shift = {load_global<float>(pair), load_global<float>(pair + sizeof(float))};
       }
-      const Point<float> at = block.warp.position(float(x), y, shift);
-      with_taps(job.filter, [&](auto taps) {
+      const Point<float> at =
+          block.skips ? Point<float>{float(x), float(y)} : block.warp.position(float(x), y, shift);
+      with_taps(block.skips ? Filter::Nearest : job.filter, [&](auto taps) {
         block.template sample<decltype(taps)::value>(at, job.has_fill, tile);
       });
       rotate<kChannels>(tile);

@@ -1,0 +1,237 @@
+"""A batch on its way through a pipeline."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import PIL.Image
+from torch import Tensor
+from torchvision.transforms import v2
+from torchvision.tv_tensors import BoundingBoxes, Image, KeyPoints, Mask, TVTensor, Video
+
+from .. import rows
+from ..pipeline.driver import run
+from ..pipeline.sample import Sample
+from ..stages import PLAIN_TYPES, Copy, Each, Unsupported, choose, same
+from . import layout
+from .columns import Column, plain
+from .dice import Dice, Stream
+from .pictures import Pictures
+from .plan import BatchPlan
+from .points import Points
+from .samplers import SAMPLERS, Params
+
+_IMAGES = (Image, Video, PIL.Image.Image)
+
+
+class Batch:
+    """`active` picks the images that the present transform applies to, and is None for all.
+
+    `height` and `width` are the sizes of those images, and mean nothing for the others.
+    """
+
+    def __init__(self, inputs: tuple[Any, ...], stream: Stream | None) -> None:
+        self.unpacks, self.stream = len(inputs) > 1, stream
+        self.active: Tensor | None = None
+        self.columns: list[Column] = []
+        self.layout = layout.take_apart(inputs, self.columns)
+        self.lead = self._find_lead()
+
+    def _find_lead(self) -> Column | None:
+        """The column that decides what the batch is. As in torchvision, a plain tensor yields to an Image."""
+        for kinds in (_IMAGES, (Tensor,)):
+            for column in self.columns:
+                if issubclass(column.kind, kinds) and (kinds is _IMAGES or not issubclass(column.kind, TVTensor)):
+                    return column
+        return next((column for column in self.columns if column.is_list or column.kind is Mask), None)
+
+    def is_one_sample(self) -> bool:
+        lead = self.lead
+        if lead is None or lead.is_list:
+            return lead is None
+        return not lead.is_dense or lead.data.dim() < (5 if lead.kind is Video else 3 if lead.kind is Mask else 4)
+
+    def is_empty(self) -> bool:
+        return self.lead is not None and self.lead.is_list and not self.lead.data
+
+    def is_traceable(self) -> bool:
+        return not any(column.is_list or column.kind in (BoundingBoxes, KeyPoints) for column in self.columns)
+
+    def begin(self) -> None:
+        assert self.lead is not None
+        lead = self.lead.data
+        self.count = len(lead) if self.lead.is_list else lead.size(0)
+        if self.lead.is_list:
+            self.dice = Dice(self.count, self.stream)
+        else:
+            [lead] = plain([lead])
+            self.dice = Dice(self.count, self.stream, lead.device, rows.is_traced(lead))
+        self._assign_roles(False)
+
+    def _assign_roles(self, fixed: bool) -> None:
+        self.images: list[Pictures] = []
+        self.pictures: list[Pictures] = []  # images and masks
+        self.points: list[Points] = []
+        self.obstacle: str | None = None  # why every transform must go image by image
+        has_boxes = any(column.kind is BoundingBoxes for column in self.columns)
+        for index, column in enumerate(self.columns):
+            try:
+                self.columns[index] = column = self._with_role(column, fixed, has_boxes)
+            except Unsupported as error:
+                self.obstacle = error.args[0]
+            if isinstance(column, Pictures):
+                self.pictures.append(column)
+                self.images += [] if column.is_mask else [column]
+            elif isinstance(column, Points):
+                self.points.append(column)
+        self.height: Each = 1
+        self.width: Each = 1
+        if not self.images and self.obstacle is None:
+            self.obstacle = "the batch has no tensor of images"
+        if self.obstacle is None:
+            self._check_sizes()
+            self.height, self.width = self.sides()
+            for column in self.pictures:
+                if column is not self.images[0] and column.plan.is_view():
+                    column.plan = BatchPlan(column.plan.spec.sized(self.height, self.width))
+
+    def _with_role(self, column: Column, fixed: bool, has_boxes: bool) -> Column:
+        if isinstance(column, Pictures):
+            return column
+        kind = column.kind
+        if kind in (BoundingBoxes, KeyPoints) and column.is_dense and column.data.dim() < 3:
+            raise ValueError(f"{column.name} must be a list with one {kind.__name__} for each image")
+        if column.is_list or column.is_dense:
+            count = len(column.data) if column.is_list else column.data.size(0)
+            if count != self.count:
+                raise ValueError(f"{column.name} has {count} items, but there are {self.count} images")
+        if kind in (BoundingBoxes, KeyPoints):
+            return Points(column)
+        if kind in (Image, Video, Mask) or (column is self.lead and kind in PLAIN_TYPES):
+            # Masks beside boxes have a plane for each object, and agree in number only by chance.
+            return Pictures(column, fixed, not (kind is Mask and has_boxes))
+        if column is self.lead or issubclass(kind, (TVTensor, PIL.Image.Image)):
+            raise Unsupported(f"the input is a {kind.__name__}")
+        return layout.restacked(column)
+
+    def _check_sizes(self) -> None:
+        lead = self.images[0]
+        for column in [*self.pictures, *self.points]:
+            if column is lead:
+                continue
+            if isinstance(column, Pictures) and column.is_dense and lead.is_dense:
+                pairs = [((column.plan.spec.height, column.plan.spec.width), self.sides())]
+            else:
+                pairs = list(zip(column.sizes(), lead.sizes()))
+            for index, (own, wanted) in enumerate(pairs):
+                if own != wanted:
+                    raise ValueError(f"{column.name_of(index)} has size {own}, but its image has {wanted}")
+
+    def sides(self) -> tuple[Each, Each]:
+        """Of every image, active or not."""
+        spec = self.images[0].plan.spec
+        return spec.height, spec.width
+
+    def draw(self, transform: Any) -> Params:
+        return SAMPLERS[type(transform)](transform, self.dice, self.height, self.width)
+
+    def either(self, value: Any, otherwise: Any) -> Any:
+        """`value` for the active images."""
+        return value if self.active is None else choose(self.active, value, otherwise)
+
+    def among_active(self, chosen: Any) -> Any:
+        return chosen if self.active is None else self.active & chosen
+
+    def require(self, holds: Any, message: str) -> None:
+        """Draws in a graph cannot be checked. The kernels are safe for any."""
+        if isinstance(holds, Tensor):
+            if self.dice.readable and (failed := self.among_active(~holds)).any():
+                raise ValueError(f"{self.images[0].name_of(int(failed.int().argmax()))} {message}")
+        elif not holds:
+            raise ValueError(f"{self.images[0].name} {message}")
+
+    def branch(self, branches: Sequence[tuple[Tensor, Callable[[], None]]], covers_all: bool) -> None:
+        """Runs each on its own share of the active images."""
+        outer, before = self.active, (self.height, self.width)
+        outcomes = [] if covers_all else [before]
+        for chosen, work in branches:
+            self.active = chosen if outer is None else outer & chosen
+            self.height, self.width = before
+            work()
+            outcomes.append((self.height, self.width))
+        self.active = outer
+        if self.obstacle is not None:
+            return
+        self.height, self.width = [
+            outcomes[0][axis] if all(same(outcome[axis], outcomes[0][axis]) for outcome in outcomes) else side
+            for axis, side in enumerate(self.sides())
+        ]
+        if outer is None:
+            for column in self.pictures:
+                column.plan.settle(self.height, self.width)
+
+    def run_plan(self, column: Pictures) -> None:
+        column.run(self.dice)
+
+    def _finish(self, columns: list[Pictures], stack: bool) -> None:
+        for column in columns:
+            self.run_plan(column)
+            if stack and column.should_stack():
+                column.plan.add([Copy(False)])
+                self.run_plan(column)
+        if self.obstacle is None:
+            for points in self.points:
+                points.canvases = self.images[0].sizes()
+
+    def value(self) -> Any:
+        self._finish(self.pictures, True)
+        return layout.put_together(self.layout, self.columns, self.count)
+
+    def fall_back(self, transform: Any, reason: str) -> None:
+        """explain() listens here."""
+
+    def unwrap(self) -> None:
+        """Makes every tensor a plain one, after which only the first is an image."""
+        if self.active is not None:
+            raise Unsupported("it would give some images another type")
+        if len(self.pictures) == 1 and not self.points and self.pictures[0] is self.columns[0]:
+            self.pictures[0].kind = Tensor
+        else:
+            self._reload(v2.ToPureTensor()(self.value()))
+
+    def _reload(self, value: Any) -> None:
+        self.columns = []
+        self.layout = layout.take_apart(value if self.unpacks else (value,), self.columns)
+        self.lead = self._find_lead()
+        self._assign_roles(False)
+
+    def call_on_whole(self, transform: Callable[..., Any]) -> None:
+        value = self.value()
+        self.fall_back(transform, "it mixes the images of a batch")
+        if self.active is not None or not all(column.is_dense for column in self.images):
+            raise ValueError(f"{type(transform).__name__} needs the whole batch, at one size")
+        with self.dice.lent():
+            self._reload(transform(*value) if self.unpacks else transform(value))
+
+    def call_on_each(self, transform: Any, reason: str, needs_pixels: bool = True, varies: bool = False) -> None:
+        """Sample by sample. Without `needs_pixels`, images keep their plans, and a column stands in for them."""
+        waiting = [] if needs_pixels or self.obstacle is not None else self.images
+        self._finish([column for column in self.pictures if column not in waiting], False)
+        self.fall_back(transform, f"{reason}, so it goes image by image")
+        old, count = self.columns, self.count
+        sizes = self.images[0].sizes() if self.images else None
+        was_fixed = bool(self.images) and not any(isinstance(side, Tensor) for side in self.sides())
+        values = layout.samples(
+            self.layout, lambda index: [old[index]] * count if old[index] in waiting else old[index].items(count), count
+        )
+        with self.dice.lent():
+            for index in range(count) if self.active is None else self.active.nonzero()[:, 0].tolist():
+                inputs = tuple(values[index]) if self.unpacks else (values[index],)
+                values[index] = run([transform], Sample(inputs, (Unsupported,)))
+        self.columns = []
+        self.layout = layout.of_samples(values, "the result", self.columns, self.layout, old)
+        self.lead = lead = self._find_lead()
+        # One size out of one transform counts as fixed, unless it is only what a list happened to hold.
+        resized = False
+        if sizes is not None and lead is not None and lead.is_list and not isinstance(lead, Pictures):
+            resized = [tuple(getattr(item, "shape", ())[-2:]) for item in lead.data] != sizes
+        self._assign_roles(not varies and (was_fixed or resized))

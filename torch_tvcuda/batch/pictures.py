@@ -1,0 +1,143 @@
+"""Columns of images and of masks, whose pixels wait as a plan until somebody needs them."""
+
+import math
+from array import array
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchvision.tv_tensors import Mask
+
+from ..plan import check_covered, check_limits
+from ..stages import DTYPES, MAX_SIDE, WRAPPED_TYPES, Each, Erase, ImageSpec, Unsupported
+from ..words import as_bytes, bytes_of, from_bytes
+from .columns import Column, plain
+from .dice import Dice
+from .plan import BatchPlan
+
+
+class Pictures(Column):
+    """`tensors` is one dense batch, or a tensor for each sample. A mask has its bytes for channels."""
+
+    def __init__(self, column: Column, fixed: bool, stacks: bool) -> None:
+        """A list counts as of one size only if `fixed`, and then ends up dense if it `stacks`."""
+        super().__init__(column.name, column.data, column.is_list)
+        self.is_mask, self.count = self.kind is Mask, len(self.data) if self.is_list else self.data.size(0)
+        tensors = self.data if self.is_list else [self.data]
+        if self.is_list:
+            self._check_list(tensors)
+        self.tensors = tensors = plain(list(tensors)) if self.kind in WRAPPED_TYPES else list(tensors)
+        self.data, first = None, tensors[0]
+        self.dtype, self.device = first.dtype, first.device
+        if first.ndim < 3 - self.is_mask:
+            raise Unsupported(f"{self.name} has too few dimensions")
+        self._check_covered()
+        if self.is_mask:
+            self.tensors = tensors = [as_bytes(tensor) for tensor in tensors]
+
+        spec = ImageSpec(tensors[0], self.is_mask)
+        check_limits(spec)
+        self.leading: list[tuple[int, ...]] = [tuple(tensors[0].shape[self.is_dense : -3])]
+        height, width = self._measure_list(fixed) if self.is_list else (spec.height, spec.width)
+        self.stacks = self.is_dense or (stacks and len(self.leading) == 1)
+        self.plan = BatchPlan(spec.sized(height, width))
+        self.interleaved = spec.channels > 1 if self.is_mask else self.is_dense and spec.interleaved
+
+    def _check_list(self, tensors: list[Tensor]) -> None:
+        self.check_alike("type", list(map(type, tensors)))
+        with torch._C.DisableTorchFunctionSubclass():
+            self.check_alike("dtype", list(map(attrgetter("dtype"), tensors)))
+            self.check_alike("device", list(map(attrgetter("device"), tensors)))
+
+    def _check_covered(self) -> None:
+        if self.is_mask and self.dtype not in DTYPES and (self.dtype.is_floating_point or self.dtype.is_complex):
+            raise Unsupported(f"{self.name} is {self.dtype}")
+        for tensor in self.tensors if self.dtype.is_floating_point else self.tensors[:1]:
+            check_covered(tensor)
+
+    def _measure_list(self, fixed: bool) -> Sequence[Each]:
+        shapes = list(map(attrgetter("shape"), self.tensors))
+        self.check_alike("a dimension count of", list(map(len, shapes)))
+        *leading, channels, heights, widths = zip(*shapes)
+        self.check_alike("a channel count of", channels)
+        if len(set(zip(*leading))) > 1:
+            self.leading = list(zip(*leading))
+        sides = torch.frombuffer(array("q", heights + widths), dtype=torch.int64)
+        shortest, longest = sides.aminmax()
+        if shortest.item() == 0 or longest.item() > MAX_SIDE:
+            raise Unsupported(f"{self.name} has a side of 0, or of more than {MAX_SIDE}")
+        if fixed and len(set(heights)) == len(set(widths)) == 1:
+            return heights[0], widths[0]
+        return sides.int().split(self.count)
+
+    def sizes(self) -> list[tuple[int, int]]:
+        return self._each_size(self.plan.spec.height, self.plan.spec.width)
+
+    def _each_size(self, *sides: Each) -> list[Any]:
+        return list(zip(*[side.tolist() if isinstance(side, Tensor) else [side] * self.count for side in sides]))
+
+    def fill_of(self, fill: Any) -> Any:
+        """For the lowerings, to which a wide mask is an image of bytes."""
+        if not self.is_mask or fill is None:
+            return fill
+        if isinstance(fill, (list, tuple)):
+            raise Unsupported("a mask's fill is a sequence")
+        return fill if self.dtype in DTYPES else bytes_of(fill, self.dtype)
+
+    def shapes(self, channels: int, height: Each, width: Each) -> list[tuple[int, ...]]:
+        """Of the tensors that would hold such images."""
+        if self.stacks and not isinstance(height, Tensor) and not isinstance(width, Tensor):
+            return [(self.count, *self.leading[0], channels, height, width)]
+        leading = self.leading * (self.count // len(self.leading))
+        return [(*frames, channels, *size) for frames, size in zip(leading, self._each_size(height, width))]
+
+    def _empty(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+        if not self.interleaved:
+            return torch.empty(shape, dtype=dtype, device=self.device)
+        return torch.empty((*shape[:-3], *shape[-2:], shape[-3]), dtype=dtype, device=self.device).movedim(-1, -3)
+
+    def run(self, dice: Dice) -> None:
+        plan, spec = self.plan, self.plan.spec
+        repeats = None
+        if len(self.leading) > 1:
+            repeats = torch.tensor([math.prod(frames) for frames in self.leading], device="cpu")
+        for launch in plan.launches:
+            if launch.family == "view":
+                continue
+            out = self.tensors
+            if not isinstance(launch.core, Erase):
+                shapes = self.shapes(launch.channels, launch.y.length, launch.x.length)
+                out = [self._empty(shape, launch.dtype) for shape in shapes]
+                self.is_dense = len(shapes[0]) > len(self.leading[0]) + 3
+            if repeats is None or repeats.any():
+                launch.run_into(out, self.tensors, dice, repeats)
+            self.tensors = out
+        spec.source = self.tensors[0]
+        self.plan = BatchPlan(spec)
+
+    def should_stack(self) -> bool:
+        spec = self.plan.spec
+        return (
+            not self.is_dense
+            and self.stacks
+            and not isinstance(spec.height, Tensor)
+            and not isinstance(spec.width, Tensor)
+        )
+
+    def cast_mask(self, dtype: torch.dtype) -> None:
+        """The plan must have run."""
+        self.tensors = [as_bytes(from_bytes(tensor, self.dtype).to(dtype)) for tensor in self.tensors]
+        self.plan = BatchPlan(ImageSpec(self.tensors[0], True).sized(self.plan.spec.height, self.plan.spec.width))
+        self.dtype, self.interleaved = dtype, self.plan.spec.channels > 1
+
+    def value(self) -> Any:
+        """The plan must have run."""
+        tensors = [from_bytes(tensor, self.dtype) for tensor in self.tensors] if self.is_mask else self.tensors
+        if self.kind in WRAPPED_TYPES:
+            tensors = [tensor.as_subclass(self.kind) for tensor in tensors]
+        return tensors[0] if self.is_dense else tensors
+
+    def items(self, count: int) -> list[Any]:
+        return super().items(count) if self.is_dense else self.value()
