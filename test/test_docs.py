@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from torch_tvcuda import functional
 from torch_tvcuda.check.reference import PROMISES, Promise
 
@@ -15,7 +17,8 @@ def test_the_reference_gives_every_function_the_promise_that_the_tests_hold():
     assert promised == {name: str(PROMISES.get(name, Promise())) for name in functional.__all__}
 
 
-def test_the_readme_example_runs(cpu):
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["README.md", "docs/batches.md"])
+def test_the_examples_on_a_page_run(page, cpu):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     with cpu.must_launch():
-        exec(example, {})
+        exec("\n".join(examples), {})

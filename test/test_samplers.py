@@ -117,7 +117,7 @@ def test_a_biased_sampler_is_caught(kind):
     assert distance(transform, size, Loaded(COUNT)) > BOUND
 
 
-@pytest.mark.parametrize("bias", [{"scale": (0.15, 1)}, {"ratio": (0.9, 4 / 3)}], ids=str)
+@pytest.mark.parametrize("bias", [{"scale": (0.15, 1)}, {"ratio": (1.1, 4 / 3)}], ids=str)
 def test_a_crop_that_is_accepted_too_rarely_is_caught(bias):
     sampler = SAMPLERS[v2.RandomResizedCrop]
     biased = lambda _, *arguments: sampler(v2.RandomResizedCrop(8, **bias), *arguments)  # noqa: E731

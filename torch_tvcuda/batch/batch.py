@@ -6,6 +6,7 @@ from typing import Any
 import PIL.Image
 from torch import Tensor
 from torchvision.transforms import v2
+from torchvision.transforms.v2.functional import get_size
 from torchvision.tv_tensors import BoundingBoxes, Image, KeyPoints, Mask, TVTensor, Video
 
 from .. import rows
@@ -74,10 +75,14 @@ class Batch:
         self.obstacle: str | None = None  # why every transform must go image by image
         has_boxes = any(column.kind is BoundingBoxes for column in self.columns)
         for index, column in enumerate(self.columns):
+            is_lead = column is self.lead
             try:
-                self.columns[index] = column = self._with_role(column, fixed, has_boxes)
+                column = self._with_role(column, fixed, has_boxes)
             except Unsupported as error:
                 self.obstacle = error.args[0]
+                column.was_dense = fixed and (is_lead or not has_boxes) and column.kind is not KeyPoints
+                column = layout.restacked(column) if column.is_list else column
+            self.columns[index], self.lead = column, column if is_lead else self.lead
             if isinstance(column, Pictures):
                 self.pictures.append(column)
                 self.images += [] if column.is_mask else [column]
@@ -218,8 +223,7 @@ class Batch:
         self._finish([column for column in self.pictures if column not in waiting], False)
         self.fall_back(transform, f"{reason}, so it goes image by image")
         old, count = self.columns, self.count
-        sizes = self.images[0].sizes() if self.images else None
-        was_fixed = bool(self.images) and not any(isinstance(side, Tensor) for side in self.sides())
+        sizes, was_fixed = self._lead_sizes()
         values = layout.samples(
             self.layout, lambda index: [old[index]] * count if old[index] in waiting else old[index].items(count), count
         )
@@ -229,9 +233,21 @@ class Batch:
                 values[index] = run([transform], Sample(inputs, (Unsupported,)))
         self.columns = []
         self.layout = layout.of_samples(values, "the result", self.columns, self.layout, old)
-        self.lead = lead = self._find_lead()
-        # One size out of one transform counts as fixed, unless it is only what a list happened to hold.
-        resized = False
-        if sizes is not None and lead is not None and lead.is_list and not isinstance(lead, Pictures):
-            resized = [tuple(getattr(item, "shape", ())[-2:]) for item in lead.data] != sizes
-        self._assign_roles(not varies and (was_fixed or resized))
+        self.lead = self._find_lead()
+        # One size out of a transform counts as fixed, unless it is only what a list happened to hold.
+        self._assign_roles(not varies and (was_fixed or self._lead_sizes()[0] != sizes))
+
+    def _lead_sizes(self) -> tuple[list[Any], bool]:
+        """Each image's size, and whether the pipeline has fixed it."""
+        lead = self.lead
+        if isinstance(lead, Pictures):
+            return lead.sizes(), not any(
+                isinstance(side, Tensor) for side in (lead.plan.spec.height, lead.plan.spec.width)
+            )
+        if lead is None:
+            return [], False
+        sizes = [
+            tuple(get_size(item)) if isinstance(item, (Tensor, PIL.Image.Image)) else None
+            for item in lead.items(self.count)
+        ]
+        return sizes, lead.is_dense or lead.was_dense
