@@ -12,24 +12,25 @@ from torchvision.transforms.v2 import functional as stock
 
 from torch_tvcuda import functional
 from torch_tvcuda.check.cases import CASES, LAYOUTS, noise
+from torch_tvcuda.extras import EXTRAS
 
 IMAGES = noise((3, 20, 30), torch.uint8)
 
 
-@pytest.mark.parametrize("name", functional.__all__)
+@pytest.mark.parametrize("name", sorted({*functional.__all__} - {*EXTRAS}))
 def test_parameters_are_torchvisions_then_keywords(name):
     ours, theirs = (
         list(inspect.signature(getattr(module, name)).parameters.values()) for module in (functional, stock)
     )
     assert [(p.name, p.default) for p in ours[: len(theirs)]] == [(p.name, p.default) for p in theirs]
-    extra = ["seed", "stream"] if name == "gaussian_noise" else ["stream"]
+    extra = ["seed"] * (name == "gaussian_noise") + ["layout", "stream"]
     assert [(p.name, p.kind, p.default) for p in ours[len(theirs) :]] == [
         (n, inspect.Parameter.KEYWORD_ONLY, None) for n in extra
     ]
 
 
 def test_every_function_that_computes_has_a_parity_case():
-    assert {case.name for case in CASES} == set(functional.__all__) - {"five_crop"}
+    assert {case.name for case in CASES} == set(functional.__all__) - {"five_crop", *EXTRAS}
 
 
 def test_five_crop_gives_torchvisions_views():

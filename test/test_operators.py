@@ -59,6 +59,13 @@ NAMED = {
     "gaussian_blur": ([3, 5], [1.0]),
     "gaussian_noise": (0.0, 0.2, True, 7),
     "jpeg": (50,),
+    "copy_make_border": (1, -2, 30, 4, "wrap"),
+    "remap": (DISPLACEMENT[0, :9] * 70, "bicubic", "constant", [0.5]),
+    **dict.fromkeys(["image_sum", "image_min", "image_max", "image_mean"], (int32([1, 2, 30, 4]), "xywh")),
+    "image_stddev": (None, "xywh", torch.ones(4)),
+    "image_statistics": (torch.tensor([1, 2, 3, 4]), "ltrb"),
+    "standardize": ([1, 2, 3], torch.tensor(0.5), None, 2.0, 1.0),
+    "threshold": (torch.tensor([0.1, 0.2, 0.3]), torch.tensor(0.8), int32([1, 2, 30, 4])),
 }
 OUTPUT = (PROGRAM, 3, torch.float16, True)
 FAMILIES = {
@@ -71,6 +78,8 @@ FAMILIES = {
     "warp": (torch.zeros(8), DISPLACEMENT, None, [12, 14], Projection.DISPLACEMENT, Filter.BILINEAR, *OUTPUT),
     "add_noise": (torch.ones_like, torch.ones(3), *OUTPUT),
     "compress": (torch.tensor([30.0]), *OUTPUT),
+    "warp_by_map": (DISPLACEMENT, torch.ones(8), None, Filter.BICUBIC, 4, *OUTPUT),
+    "measure": (int32([1, 2, 3, 4]), True, None),
     "select_channels": ([1, 1, 0],),
     "pixel_": (PROGRAM,),
     "paste_": (torch.ones_like,),
@@ -97,7 +106,7 @@ INPUTS = {
 def test_every_operator_is_checked_below():
     registered = {name.split("::")[1] for name in torch._C._dispatch_get_all_op_names() if name.startswith("tvcuda::")}
     assert registered == {*NAMED, *FAMILIES, *test_list_operators.CALLS, "draw_boxes", "draw_from"}
-    assert set(NAMED) == set(functional.__all__) and len(NAMED) == 33
+    assert set(NAMED) == set(functional.__all__) and len(NAMED) == 43
 
 
 @pytest.mark.parametrize("inputs", INPUTS)
@@ -176,10 +185,13 @@ def test_any_values_in_rows_are_safe(backend):
         rows = lambda *shape: torch.tensor(draw.choices(floats, k=math.prod(shape))).view(shape)  # noqa: E731
         warp = (rows(2, 8), rows(1, *size, 2), None, size, draw.randrange(3), draw.randrange(5))
         assert not launch.warp(zeros, *warp, *output).any()
+        mapped = (rows(2, *size, 2), rows(2, 8), None, draw.randrange(5), draw.randrange(5))
+        assert not launch.warp_by_map(zeros, *mapped, *output).any()
+        assert not launch.measure(zeros, windows[:, :4], draw.random() < 0.5, None)[0].any()
         assert not launch.blur(zeros, rows(2, 2), [draw.randrange(64), draw.randrange(64)], *output).any()
 
         programs = rows(2, 6, 5)
-        programs[:, :5, 0] = torch.tensor(draw.choices(range(17), k=10)).view(2, 5)
+        programs[:, :5, 0] = torch.tensor(draw.choices(range(22), k=10)).view(2, 5)
         output = (programs, *output[1:])
         assert launch.gather(zeros, windows[:, :9], rows(2, 3), size, *output).shape[-2:] == tuple(size)
         assert launch.sharpen(zeros, rows(2, 1), *output).shape == shape

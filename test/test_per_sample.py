@@ -16,6 +16,7 @@ from torch_tvcuda.batch.rules import RULES
 from torch_tvcuda.check.cases import noise
 from torch_tvcuda.check.pipelines import MEAN, PIPELINES, STD
 from torch_tvcuda.check.reference import difference
+from torch_tvcuda.pipeline.foreign import Copied
 
 # With the levels by which each may differ from torchvision.
 TRANSFORMS = [
@@ -94,6 +95,7 @@ def name_of(value):
 def test_every_rule_is_tested():
     tested = {type(transform) for transform in [*(row[0] for row in TRANSFORMS), *OTHERS]}
     elsewhere = {v2.Compose, Compose, v2.GaussianNoise, v2.ToImage, v2.ToPureTensor, v2.PILToTensor}
+    elsewhere |= {Copied, *(getattr(torch_tvcuda.transforms, name) for name in torch_tvcuda.transforms.__all__)}
     assert set(RULES) - tested == elsewhere
 
 

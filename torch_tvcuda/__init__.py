@@ -1,9 +1,9 @@
 """Fused CUDA and SIMD kernels behind torchvision's v2 transforms. Call enable() once."""
 
-from . import functional, meta, ops  # noqa: F401
+from . import functional, meta, ops, transforms  # noqa: F401
 from .batch.collate import Packed, collate
 from .pipeline.compose import Compose
 from .pipeline.explain import explain
 from .routing import disable, enable, is_enabled
 
-__all__ = ["Compose", "Packed", "collate", "disable", "enable", "explain", "functional", "is_enabled"]
+__all__ = ["Compose", "Packed", "collate", "disable", "enable", "explain", "functional", "is_enabled", "transforms"]

@@ -12,9 +12,11 @@ from .stages import (
     Each,
     Erase,
     ImageSpec,
+    Operands,
     Pad,
     Paste,
     Reduce,
+    Remap,
     Resize,
     SelectChannels,
     Sharpen,
@@ -32,6 +34,8 @@ reduce = _families.reduce.default
 blur = _families.blur.default
 sharpen = _families.sharpen.default
 warp = _families.warp.default
+warp_by_map = _families.warp_by_map.default
+measure = _families.measure.default
 add_noise = _families.add_noise.default
 compress = _families.compress.default
 select_channels = _families.select_channels.default
@@ -54,6 +58,8 @@ _FAMILY_OF_CORE: dict[type, str] = {
     Blur: "blur",
     Sharpen: "sharpen",
     Warp: "warp",
+    Remap: "warp_by_map",
+    Operands: "pixel",
     AddNoise: "add_noise",
     Compress: "compress",
     SelectChannels: "select_channels",
@@ -127,6 +133,8 @@ class Launch:
             images = images.expand(*images.shape[:-3], self.source_channels, -1, -1)
         traced = rows.is_traced(images)
         program = rows.program(self.steps, traced) if self.steps else None
+        if program is not None and isinstance(self.core, Operands):
+            program = rows.with_operands(program, self.core)
         output = (program, self.channels, self.dtype, self.interleaved)
         y, x, core = self.source_y, self.source_x, self.core
 
@@ -159,6 +167,11 @@ def _run_core(core: Core, images: torch.Tensor, output: tuple[object, ...], trac
         matrix, fill = rows.floats(core.matrix, traced), rows.floats(core.fill, traced) if core.fill else None
         size = [core.height, core.width]
         return warp(images, matrix, core.displacement, fill, size, core.projection, core.filter, *output)
+    if isinstance(core, Remap):
+        axes, fill = rows.floats(core.axes, traced), rows.floats(core.fill, traced)
+        return warp_by_map(images, core.maps, axes, fill, core.filter, core.border, *output)
+    if isinstance(core, Operands):
+        return pixel(images, *output)
     if isinstance(core, AddNoise):
         return add_noise(images, core.noise, rows.floats(core.parameters, traced), *output)
     if isinstance(core, Compress):

@@ -41,6 +41,18 @@ def _warp(
     return _empty_images(images, size, *arguments[-3:])
 
 
+@torch.library.register_fake("tvcuda::warp_by_map")
+def _warp_by_map(images: torch.Tensor, maps: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    return _empty_images(images, maps.shape[1:3], *arguments[-3:])
+
+
+@torch.library.register_fake("tvcuda::measure")
+def _measure(images: torch.Tensor, *arguments: Any) -> tuple[torch.Tensor, ...]:
+    total = torch.float32 if images.is_floating_point() else torch.int64
+    dtypes = total, images.dtype, images.dtype, torch.float32, torch.float32
+    return tuple(images.new_empty((*images.shape[:-3], images.shape[-3] + 1), dtype=dtype) for dtype in dtypes)
+
+
 @torch.library.register_fake("tvcuda::select_channels")
 def _select_channels(images: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
     return images.new_empty(images.shape)

@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from .extras import EXTRAS
+from .extras.borders import PAD_MODES, copy_make_border, sides_of
 from .lowering import LOWERINGS, Lowering, geometry, warps
 from .plan import Plan
 from .stages import Copy, Flip, ImageSpec, Stage
@@ -45,6 +47,14 @@ def _operator(lowering: Lowering) -> Callable[..., Any]:
     return run
 
 
+def _pad(
+    images: torch.Tensor, padding: Sequence[int], fill: Any = None, padding_mode: str = "constant"
+) -> torch.Tensor:
+    if padding_mode in PAD_MODES:
+        return copy_make_border(images, *sides_of(padding), PAD_MODES[padding_mode])
+    return _operator(geometry.pad)(images, padding, fill, padding_mode)
+
+
 def _five_crop(images: torch.Tensor, size: Sequence[int]) -> list[torch.Tensor]:
     spec = Plan(images).spec
     return [OPERATORS["crop"](images, *box) for box in geometry.five_boxes(spec.height, spec.width, size)]
@@ -60,6 +70,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: _operator(lowering) for name, lowering in LOWERINGS.items()},
     "resize": _operator(_resize),
     "perspective": _operator(_perspective),
+    **EXTRAS,
+    "pad": _pad,
     "five_crop": _five_crop,
     "ten_crop": _ten_crop,
 }

@@ -26,6 +26,7 @@ from .stages import (
     InPlace,
     Pad,
     Paste,
+    Remap,
     Resize,
     SelectChannels,
     Stage,
@@ -140,6 +141,9 @@ class Plan:
         if isinstance(core, Warp):
             launch.y, launch.x = Range(core.height), Range(core.width)
             self._reshape(core.height, core.width, False)
+        elif isinstance(core, Remap):
+            launch.y, launch.x = Range(core.maps.shape[1]), Range(core.maps.shape[2])
+            self._reshape(launch.y.length, launch.x.length, spec.interleaved)
         elif isinstance(core, SelectChannels):
             self._reshape(spec.height, spec.width, False)
         elif isinstance(core, Transpose):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from .stages import DTYPES, Step
+from .stages import DTYPES, Operands, Step
 
 
 def is_traced(images: torch.Tensor) -> bool:
@@ -48,3 +48,25 @@ def _program(steps: Sequence[Step], traced: bool) -> torch.Tensor:
 
 
 _cached_program = functools.lru_cache(maxsize=256)(_program)
+
+
+def with_operands(program: torch.Tensor, operands: Operands) -> torch.Tensor:
+    """A program for each row of the operands, on their device."""
+    first, values, _ = operands
+    device = next((each.device for each in values if not each.is_cpu), program.device)
+    count, width = [max([each.shape[dim] for each in values]) for dim in (0, 1)]
+    if program.shape[1] < 2 + width:
+        program = torch.cat([program, program[:, -1:].expand(-1, 2 + width - program.shape[1])], 1)
+    programs = uploaded(program, device).repeat(count, 1, 1)
+    for step, each in enumerate(values, first):
+        if each.shape[0] != count and each.shape[0] != 1:
+            each = each.repeat_interleave(count // each.shape[0], 0)
+        programs[:, step, 2 : None if each.shape[1] == 1 else 2 + width] = uploaded(each, device)
+    return programs
+
+
+def uploaded(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Without waiting for the device."""
+    if tensor.is_cpu and device.type == "cuda" and not torch.compiler.is_compiling():
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=tensor.is_cpu)

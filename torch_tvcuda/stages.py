@@ -22,7 +22,7 @@ BOX_UNIFORMS = 4
 
 
 class Border:
-    CONSTANT, EDGE, REFLECT, SYMMETRIC = range(4)
+    CONSTANT, EDGE, REFLECT, SYMMETRIC, WRAP = range(5)
 
 
 class Filter:
@@ -33,6 +33,7 @@ class Filter:
 class Operation:
     ROUND, MULTIPLY, SUBTRACT, DIVIDE, BRIGHTNESS, GAMMA, INVERT, POSTERIZE, SOLARIZE = range(9)
     CONTRAST, SUBTRACT_MINIMUM, STRETCH, EQUALIZE, GREY, SATURATION, HUE, PERMUTE = range(9, 17)
+    SIGNED, CLAMP, AT_LEAST, AT_MOST, DARKEST = range(17, 22)
 
 
 class Reduction:
@@ -183,6 +184,22 @@ class Warp(NamedTuple):
     fill: tuple[float, ...]
 
 
+class Remap(NamedTuple):
+    maps: torch.Tensor
+    axes: tuple[float, ...]
+    filter: int
+    border: int
+    fill: tuple[float, ...]
+
+
+class Operands(NamedTuple):
+    """Rows, for all images or for each, that replace the operands of the steps from `first` on."""
+
+    first: int
+    values: tuple[torch.Tensor, ...]
+    measured: bool = False  # whether a launch has read the image for them
+
+
 class AddNoise(NamedTuple):
     noise: torch.Tensor
     parameters: tuple[float, float, float]
@@ -215,5 +232,19 @@ class Transpose(NamedTuple):
 
 
 # A launch has at most one of these.
-Core = Resize | Reduce | Blur | Sharpen | Warp | AddNoise | Compress | SelectChannels | Paste | Erase | Transpose
+Core = (
+    Resize
+    | Reduce
+    | Blur
+    | Sharpen
+    | Warp
+    | Remap
+    | Operands
+    | AddNoise
+    | Compress
+    | SelectChannels
+    | Paste
+    | Erase
+    | Transpose
+)
 Stage = Core | Crop | Pad | Flip | Channels | Copy | Step | InPlace

@@ -38,8 +38,25 @@ class EmulatedBackend {
     if constexpr (std::is_same_v<FamilyJob, WarpJob>) {
       const auto* pairs = reinterpret_cast<const uint8_t*>(job.displacement);
       if (pairs)
-        memory.readable.push_back({pairs, pairs + 2 * sizeof(float) * job.height * job.width});
+        memory.readable.push_back({pairs, pairs + 2 * sizeof(float) * job.height * job.width *
+                                                      (job.count / job.images_per_map)});
     }
+    emulator::run(memory, [&] { TORCH_CHECK(cuda::run(job, {nullptr, spare}) == cudaSuccess); });
+  }
+
+  void run(const MeasureJob& job) const {
+    const at::Tensor scratch = at::empty({cuda::scratch_bytes(job)}, at::kByte);
+    auto* const spare = scratch.mutable_data_ptr<uint8_t>();
+    const auto result = [&](const void* data, int size) {
+      const auto* begin = static_cast<const uint8_t*>(data);
+      return emulator::Region{begin, begin + int64_t(job.count) * (job.channels + 1) * size};
+    };
+    const int size = size_of(job.source.dtype);
+    const emulator::Memory memory{
+        regions(job.source, job.count),
+        {result(job.sums, size == 1 ? 8 : 4), result(job.lows, size), result(job.highs, size),
+         result(job.means, 4), result(job.deviations, 4)},
+        {spare, spare + scratch.numel()}};
     emulator::run(memory, [&] { TORCH_CHECK(cuda::run(job, {nullptr, spare}) == cudaSuccess); });
   }
 

@@ -209,9 +209,9 @@ class Batch:
         self.lead = self._find_lead()
         self._assign_roles(False)
 
-    def call_on_whole(self, transform: Callable[..., Any]) -> None:
+    def call_on_whole(self, transform: Callable[..., Any], reason: str) -> None:
         value = self.value()
-        self.fall_back(transform, "it mixes the images of a batch")
+        self.fall_back(transform, reason)
         if self.active is not None or not all(column.is_dense for column in self.images):
             raise ValueError(f"{type(transform).__name__} needs the whole batch, at one size")
         with self.dice.lent():

@@ -11,7 +11,7 @@ from torchvision.transforms.v2._transform import _RandomApplyTransform
 
 from ..pipeline.driver import Transform, why_opaque
 from ..stages import Unsupported
-from . import colour, effects, geometry, policies, samplers  # noqa: F401
+from . import colour, effects, extras, geometry, policies, samplers  # noqa: F401
 from .batch import Batch
 from .rules import RULES, rule
 
@@ -30,7 +30,7 @@ def walk(transforms: Sequence[Transform], batch: Batch) -> None:
     for transform in transforms:
         kind = type(transform)
         if (kind not in RULES or isinstance(transform, _CONTAINERS)) and _mixes(transform):
-            batch.call_on_whole(transform)
+            batch.call_on_whole(transform, "it mixes the images of a batch")
         elif kind in _FOR_TARGETS:
             batch.call_on_each(transform, "each has its own targets", needs_pixels=False)
         elif kind not in RULES:

@@ -15,7 +15,7 @@ from .pictures import Pictures
 from .rules import rule
 
 
-def _reframe(batch: Batch, box: tuple[Each, Each, Each, Each], stages: list[Any]) -> None:
+def reframe(batch: Batch, box: tuple[Each, Each, Each, Each], stages: list[Any]) -> None:
     """`stages` holds a Crop or a Pad for each picture, which is given this box."""
     top, left, height, width = box
     old_height, old_width = batch.sides()
@@ -34,20 +34,20 @@ def _reframe(batch: Batch, box: tuple[Each, Each, Each, Each], stages: list[Any]
 
 def _crop(batch: Batch, top: Each, left: Each, height: Each, width: Each, inside: bool = True) -> None:
     stage = None if inside else Pad(0, 0, 0, 0, Border.CONSTANT, (), False)
-    _reframe(batch, (top, left, height, width), [stage] * len(batch.pictures))
+    reframe(batch, (top, left, height, width), [stage] * len(batch.pictures))
 
 
 def _pad(batch: Batch, transform: Any, padding: list[Each], mode: str) -> None:
     if batch.points and mode != "constant":
         raise Unsupported("boxes and keypoints take only constant padding")
     left, top, right, bottom = padding
-    stages = [geometry.pad(_as_image(column), 0, _fill(transform, column), mode)[-1] for column in batch.pictures]
+    stages = [geometry.pad(as_image(column), 0, _fill(transform, column), mode)[-1] for column in batch.pictures]
     height, width = batch.height + top + bottom, batch.width + left + right
-    _require_sides(batch, height, width)
-    _reframe(batch, (-top, -left, height, width), stages)
+    require_sides(batch, height, width)
+    reframe(batch, (-top, -left, height, width), stages)
 
 
-def _as_image(column: Pictures) -> Any:
+def as_image(column: Pictures) -> Any:
     """For a lowering that is asked only about a fill, which for a wide mask has a value a byte."""
     spec = column.plan.spec.sized(1, 1)
     spec.is_mask = False
@@ -58,7 +58,7 @@ def _fill(transform: Any, column: Pictures) -> Any:
     return column.fill_of(_get_fill(transform._fill, column.kind))
 
 
-def _require_sides(batch: Batch, height: Each, width: Each) -> None:
+def require_sides(batch: Batch, height: Each, width: Each) -> None:
     fits = (height > 0) & (height <= MAX_SIDE) & (width > 0) & (width <= MAX_SIDE)
     batch.require(fits, f"would get a side of less than 1 or more than {MAX_SIDE}")
 
@@ -72,7 +72,7 @@ def _resizes(batch: Batch, transform: Any, height: Each, width: Each) -> list[Re
 
     if not isinstance(height, Tensor) and not isinstance(width, Tensor):
         return [lowered(column, [height, width]) for column in batch.pictures]
-    _require_sides(batch, height, width)
+    require_sides(batch, height, width)
     stages = []
     for column in batch.pictures:
         small, large = lowered(column, [1, 1]), lowered(column, [MAX_SIDE, 1])
@@ -128,7 +128,7 @@ def _resized_crop(transform: Any, batch: Batch) -> None:
 @rule(v2.CenterCrop)
 def _centre_crop(transform: Any, batch: Batch) -> None:
     height, width = [int(side) for side in transform.size]
-    _require_sides(batch, height, width)
+    require_sides(batch, height, width)
     spare_rows, spare_columns = batch.height - height, batch.width - width
     fits = (spare_rows >= 0) & (spare_columns >= 0)
     inside = batch.dice.readable and bool(batch.either(fits, True).all()) if isinstance(fits, Tensor) else fits

@@ -8,9 +8,9 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 from torchvision.tv_tensors import BoundingBoxFormat, KeyPoints, is_rotated_bounding_format
 
+from ..rows import uploaded
 from ..stages import Each, Unsupported
 from .columns import Column, like, plain
-from .rows import uploaded
 
 _XYXY = BoundingBoxFormat.XYXY
 

@@ -25,10 +25,3 @@ def programs(steps: Sequence[Step], dice: Dice) -> Tensor | None:
         if isinstance(step.operation, Tensor) or isinstance(step.operands[0], Tensor):
             return stacked(rows.program_fields(steps), torch.float32, dice).unflatten(1, (len(steps), -1))
     return rows.program(steps, dice.traced) if steps else None
-
-
-def uploaded(tensor: Tensor, device: torch.device) -> Tensor:
-    """Without waiting for the device."""
-    if tensor.is_cpu and device.type == "cuda" and not torch.compiler.is_compiling():
-        tensor = tensor.pin_memory()
-    return tensor.to(device, non_blocking=tensor.is_cpu)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 ROUNDS = 9
-ROUND_SECONDS = 0.05
+ROUND_SECONDS = 0.02
 
 
 class Timed(NamedTuple):

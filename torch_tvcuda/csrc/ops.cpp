@@ -52,6 +52,22 @@ constexpr const char* kNamedSchemas[] = {
     "erase(Tensor images, SymInt i, SymInt j, SymInt h, SymInt w, Tensor v) -> Tensor",
     "gaussian_blur(Tensor images, int[] kernel_size, float[]? sigma=None) -> Tensor",
     "jpeg(Tensor images, int quality) -> Tensor",
+    "copy_make_border(Tensor images, SymInt top, SymInt bottom, SymInt left, SymInt right, str "
+    "border='constant', Scalar[]? value=None) -> Tensor",
+    "remap(Tensor images, Tensor map, str interpolation='bilinear', str border='constant', "
+    "float[]? value=None, str coordinates='absolute', bool align_corners=False) -> Tensor",
+    "image_sum(Tensor images, Tensor? roi=None, str roi_format='xywh') -> Tensor",
+    "image_min(Tensor images, Tensor? roi=None, str roi_format='xywh') -> Tensor",
+    "image_max(Tensor images, Tensor? roi=None, str roi_format='xywh') -> Tensor",
+    "image_mean(Tensor images, Tensor? roi=None, str roi_format='xywh') -> Tensor",
+    "image_stddev(Tensor images, Tensor? roi=None, str roi_format='xywh', Tensor? mean=None) -> "
+    "Tensor",
+    "image_statistics(Tensor images, Tensor? roi=None, str roi_format='xywh') -> (Tensor sum, "
+    "Tensor min, Tensor max, Tensor mean, Tensor stddev)",
+    "standardize(Tensor values, int[] dims, Tensor? mean=None, Tensor? std=None, float scale=1.0, "
+    "float shift=0.0, Tensor? roi=None) -> Tensor",
+    "threshold(Tensor images, Tensor min, Tensor max, Tensor? roi=None, str roi_format='xywh') -> "
+    "Tensor",
 };
 
 // Without this, torch would return a result whose gradient is silently missing.

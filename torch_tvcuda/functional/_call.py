@@ -1,25 +1,52 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch.utils._pytree import tree_leaves
 from torchvision.transforms.v2 import functional as stock
 from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
+from torchvision.tv_tensors import Mask
 
 from ..corrections import corrected
+from ..extras import EXTRAS
+from ..interchange import (
+    Layout,
+    Producer,
+    channels_first,
+    imported,
+    is_channels_last,
+    is_foreign,
+    is_read_only,
+    layout_of,
+    restored,
+)
 from ..lowering import LOWERINGS
-from ..plan import finish, plan_for
-from ..stages import WRAPPED_TYPES, Unsupported
+from ..plan import finish, plan_for, unwrapped
+from ..stages import IMAGE_TYPES, WRAPPED_TYPES, Copy, Unsupported
 
 Result = TypeVar("Result")
 
 
+Numbers = float | Sequence[float] | Sequence[Sequence[float]] | Producer
+
+
 def call(
-    name: str, inpt: torch.Tensor, *arguments: Any, stream: torch.cuda.Stream | None = None, **ours: Any
+    name: str,
+    inpt: Any,
+    *arguments: Any,
+    layout: Layout = None,
+    stream: torch.cuda.Stream | None = None,
+    interleaved: bool = False,
+    **ours: Any,
 ) -> torch.Tensor:
     """Runs the functional `name`. Only the lowering is given `ours`."""
+    if is_adapted(inpt, layout):
+        last = is_channels_last(layout_of(inpt, layout))
+        return adapted(
+            inpt, layout, lambda images: call(name, images, *arguments, stream=stream, interleaved=last, **ours)
+        )
     if stream is not None:
-        return on_stream(stream, inpt, lambda: call(name, inpt, *arguments, **ours))
+        return on_stream(stream, inpt, lambda: call(name, inpt, *arguments, interleaved=interleaved, **ours))
     function = getattr(stock, name)
     if type(inpt) not in WRAPPED_TYPES or type(inpt) in _KERNEL_REGISTRY[function]:
         try:
@@ -28,6 +55,8 @@ def call(
         except Unsupported:
             pass
         else:
+            if interleaved and plan.launches[-1].takes_steps and not (plan.is_view() or plan.overwrites_source):
+                plan.add([Copy(True)])
             return finish(plan, inpt)
     if ours.get("seed") is None:
         return corrected(name, function, inpt, *arguments)
@@ -38,7 +67,51 @@ def call(
         return function(inpt, *arguments)
 
 
-def on_stream(stream: torch.cuda.Stream | None, inpt: torch.Tensor, work: Callable[[], Result]) -> Result:
+def is_adapted(inpt: Any, layout: Layout) -> bool:
+    return layout is not None or is_foreign(inpt)
+
+
+def adapted(inpt: Any, layout: Layout, work: Callable[[torch.Tensor], Result]) -> Result:
+    layout = layout_of(inpt, layout)
+    images = channels_first(inpt, layout)
+    return restored(work(images), images, layout, is_read_only(inpt))
+
+
+def call_extra(name: str, inpt: Any, *arguments: Any, keeps_type: bool = True) -> Any:
+    """Runs an operation that torchvision lacks."""
+    kind = type(inpt)
+    if kind not in IMAGE_TYPES:
+        raise TypeError(f"{name} needs a tensor or an array, got {kind.__name__}")
+    # In a graph it stays one operator, which still checks the values of its arguments when it runs.
+    run = getattr(torch.ops.tvcuda, name) if torch.compiler.is_compiling() else EXTRAS[name]
+    if kind not in WRAPPED_TYPES:
+        return run(inpt, *arguments)
+    result = run(unwrapped(inpt), *arguments)
+    return result.as_subclass(kind) if keeps_type else result
+
+
+def on_images(name: str, inpt: Any, layout: Layout, stream: torch.cuda.Stream | None, *arguments: Any) -> torch.Tensor:
+    """The same, for one that makes images."""
+    if is_adapted(inpt, layout):
+        return adapted(inpt, layout, lambda images: on_images(name, images, None, stream, *arguments))
+    if type(inpt) is Mask and inpt.dim() == 2:
+        return on_images(name, inpt[None], None, stream, *arguments)[0].as_subclass(Mask)
+    if stream is None:
+        return call_extra(name, inpt, *arguments)
+    return on_stream(stream, inpt, lambda: call_extra(name, inpt, *arguments))
+
+
+def as_tensor(values: Any, dtype: torch.dtype | None) -> Any:
+    if values is None or isinstance(values, torch.Tensor):
+        return values
+    return imported(values) if is_foreign(values) else torch.tensor(values, dtype=dtype, device="cpu")
+
+
+def as_regions(roi: Any) -> Any:
+    return as_tensor(roi, None)  # so that fractions are refused, not cut
+
+
+def on_stream(stream: torch.cuda.Stream | None, inpt: Any, work: Callable[[], Result]) -> Result:
     if stream is None:
         return work()
     if not isinstance(stream, torch.cuda.Stream):

@@ -7,22 +7,34 @@ import torch
 from torch import Tensor
 from torch.cuda import Stream
 
+from ..interchange import Layout, Producer, is_read_only
 from ..lowering.values import Statistic
 from ._call import call
 
 
 def to_dtype(
-    inpt: Tensor, dtype: object = torch.float32, scale: bool = False, *, stream: Stream | None = None
+    inpt: Producer,
+    dtype: object = torch.float32,
+    scale: bool = False,
+    *,
+    layout: Layout = None,
+    stream: Stream | None = None,
 ) -> Tensor:
     """Casts. With `scale`, uint8's [0, 255] corresponds to a float's [0, 1]. `dtype` may be NumPy's, or a name."""
-    return call("to_dtype", inpt, _torch_dtype(dtype), scale, stream=stream)
+    return call("to_dtype", inpt, _torch_dtype(dtype), scale, layout=layout, stream=stream)
 
 
 def normalize(
-    inpt: Tensor, mean: Statistic, std: Statistic, inplace: bool = False, *, stream: Stream | None = None
+    inpt: Producer,
+    mean: Statistic,
+    std: Statistic,
+    inplace: bool = False,
+    *,
+    layout: Layout = None,
+    stream: Stream | None = None,
 ) -> Tensor:
     """Computes (inpt - mean) / std, with one value for all channels or one for each."""
-    return call("normalize", inpt, mean, std, inplace, stream=stream)
+    return call("normalize", inpt, mean, std, inplace and not is_read_only(inpt), layout=layout, stream=stream)
 
 
 def _torch_dtype(dtype: Any) -> torch.dtype:

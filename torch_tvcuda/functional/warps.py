@@ -6,13 +6,14 @@ from torch import Tensor
 from torch.cuda import Stream
 from torchvision.transforms import InterpolationMode
 
+from ..interchange import Layout, Producer, imported
 from ..lowering.arguments import Fill, Interpolation, interpolation_mode
 from ..lowering.warps import Points
 from ._call import call
 
 
 def affine(
-    inpt: Tensor,
+    inpt: Producer,
     angle: float,
     translate: Sequence[float],
     scale: float,
@@ -21,49 +22,66 @@ def affine(
     fill: Fill = None,
     center: Sequence[float] | None = None,
     *,
+    layout: Layout = None,
     stream: Stream | None = None,
 ) -> Tensor:
     """Shears, scales and turns clockwise about `center`, then translates. Angles are in degrees, pairs (x, y)."""
     mode = interpolation_mode(interpolation)
-    return call("affine", inpt, angle, translate, scale, shear, mode, fill, center, stream=stream)
+    return call("affine", inpt, angle, translate, scale, shear, mode, fill, center, layout=layout, stream=stream)
 
 
 def rotate(
-    inpt: Tensor,
+    inpt: Producer,
     angle: float,
     interpolation: Interpolation = InterpolationMode.NEAREST,
     expand: bool = False,
     center: Sequence[float] | None = None,
     fill: Fill = None,
     *,
+    layout: Layout = None,
     stream: Stream | None = None,
 ) -> Tensor:
     """Turns anticlockwise by `angle` degrees. With `expand` the result grows to hold the corners."""
-    return call("rotate", inpt, angle, interpolation_mode(interpolation), expand, center, fill, stream=stream)
+    return call(
+        "rotate", inpt, angle, interpolation_mode(interpolation), expand, center, fill, layout=layout, stream=stream
+    )
 
 
 def perspective(
-    inpt: Tensor,
+    inpt: Producer,
     startpoints: Points | None,
     endpoints: Points | None,
     interpolation: Interpolation = InterpolationMode.BILINEAR,
     fill: Fill = None,
     coefficients: Sequence[float] | None = None,
     *,
+    layout: Layout = None,
     stream: Stream | None = None,
 ) -> Tensor:
     """Moves four (x, y) points to four others. Eight `coefficients`, from output to input, override the points."""
     points = (startpoints, endpoints) if coefficients is None else (None, None)
-    return call("perspective", inpt, *points, interpolation_mode(interpolation), fill, coefficients, stream=stream)
+    return call(
+        "perspective",
+        inpt,
+        *points,
+        interpolation_mode(interpolation),
+        fill,
+        coefficients,
+        layout=layout,
+        stream=stream,
+    )
 
 
 def elastic(
-    inpt: Tensor,
-    displacement: Tensor,
+    inpt: Producer,
+    displacement: Producer,
     interpolation: Interpolation = InterpolationMode.BILINEAR,
     fill: Fill = None,
     *,
+    layout: Layout = None,
     stream: Stream | None = None,
 ) -> Tensor:
     """Reads each pixel from `displacement` away: (1, H, W, 2) pairs of (x, y), in which the image spans 2."""
-    return call("elastic", inpt, displacement, interpolation_mode(interpolation), fill, stream=stream)
+    return call(
+        "elastic", inpt, imported(displacement), interpolation_mode(interpolation), fill, layout=layout, stream=stream
+    )

@@ -8,8 +8,10 @@ from ..batch import driver as batch_driver
 from ..batch.batch import Batch
 from ..batch.dice import Stream
 from ..batch.rules import rule
+from ..interchange import Layout, is_foreign
 from ..stages import Unsupported
 from . import driver
+from .foreign import first_image, run_adapted, takes_arrays
 from .sample import Sample
 
 
@@ -17,12 +19,14 @@ class Compose(v2.Compose):
     """torchvision's v2.Compose, fused into as few launches as give the same pixels. It needs no enable().
 
     With `per_sample`, it takes a batch, dense or a list, and draws for each image apart. With a `generator`, every
-    draw follows from that one's state, and torch's own generators are left alone.
+    draw follows from that one's state, and torch's own generators are left alone. The first input may be any
+    DLPack producer, and `layout`, here or in the call, may say that its channels come last.
     """
 
     __module__ = "torch_tvcuda"  # pickles name the class by its public path
 
     per_sample = False
+    layout: Layout = None
     _stream: Stream | None = None
 
     def __init__(
@@ -31,9 +35,10 @@ class Compose(v2.Compose):
         *,
         per_sample: bool = False,
         generator: torch.Generator | None = None,
+        layout: Layout = None,
     ) -> None:
         super().__init__(transforms)
-        self.per_sample, self.generator = per_sample, generator
+        self.per_sample, self.generator, self.layout = per_sample, generator, layout
 
     @property
     def generator(self) -> torch.Generator | None:
@@ -52,8 +57,15 @@ class Compose(v2.Compose):
         super().__setstate__({key: value for key, value in state.items() if key != "generator"})
         self.generator = state.get("generator")
 
-    def forward(self, *inputs: Any) -> Any:
-        return run(self.transforms, inputs, self.per_sample, self._stream)
+    def forward(self, *inputs: Any, layout: Layout = None) -> Any:
+        return self.run_observed(inputs, layout or self.layout, self._stream)
+
+    def run_observed(self, inputs: tuple[Any, ...], layout: Layout, stream: Stream | None, *observers: Any) -> Any:
+        if layout is None and (not is_foreign(first_image(inputs[0])) or takes_arrays(self)):
+            return run(self.transforms, inputs, self.per_sample, stream, *observers)
+        return run_adapted(
+            lambda steps, given: run(steps, given, self.per_sample, stream, *observers), self.transforms, inputs, layout
+        )
 
 
 def run(
@@ -89,8 +101,8 @@ _run_outside_graph = torch.compiler.disable(run)
 
 @rule(Compose)
 def _nested(transform: Compose, batch: Batch) -> None:
-    if transform._stream is not None:
-        raise Unsupported("it has a generator of its own")
+    if transform._stream is not None or transform.layout is not None:
+        raise Unsupported("it has a generator or a layout of its own")
     batch_driver.sequence(transform, batch)
 
 

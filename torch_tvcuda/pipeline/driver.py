@@ -32,8 +32,9 @@ class _Rule:
 
 class _Sequence(_Rule):
     def record(self, transform: Any, sample: Sample) -> None:
-        if transform.__dict__.get("per_sample") or transform.__dict__.get("_stream"):
-            sample.call(transform, "it makes its own draws")
+        own = transform.__dict__
+        if own.get("per_sample") or own.get("_stream") or own.get("layout"):
+            sample.call(transform, "it has options of its own")
         elif not self.may_skip or chance(transform.p):
             _walk(transform.transforms, sample)
 
@@ -60,7 +61,7 @@ class _PerImage(_Rule):
         super().__init__(kind)
         self.recorder = recorder
         self.quick_draw = QUICK_DRAWS.get(kind)
-        self.takes_tensors = torch.Tensor in kind._transformed_types
+        self.takes_tensors = not {torch.Tensor, v2._utils.is_pure_tensor}.isdisjoint(kind._transformed_types)
 
     def record(self, transform: Any, sample: Sample) -> None:
         if sample.is_lone_image and self.takes_tensors:

@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_map
 
 from ..batch.batch import Batch
 from ..batch.dice import Stream
 from ..batch.pictures import Pictures
+from ..interchange import is_foreign, is_read_only
 from ..launch import Launch
 from ..plan import Plan
-from ..stages import Each, Erase, Operation, Paste, Resize, smaller
+from ..stages import Each, Erase, Operands, Operation, Paste, Resize, smaller
 from . import driver
-from .compose import Compose, run
+from .compose import Compose
 from .sample import Sample
 
 
@@ -69,19 +70,20 @@ def explain(pipeline: Callable[..., Any] | Sequence[Callable[..., Any]], example
     A random pipeline is explained for its next draw. Its generator and torch's CPU generator are left as they were.
     """
     explanation = Explanation()
-    transforms, per_sample, stream = pipeline if isinstance(pipeline, Sequence) else [pipeline], False, None
-    if type(pipeline) is Compose and driver.why_opaque(pipeline) is None:
-        transforms, per_sample = pipeline.transforms, pipeline.per_sample
-        stream = None if pipeline.generator is None else Stream(pipeline.generator.clone_state())
-    example = tree_map_only(torch.Tensor, lambda tensor: copy.deepcopy(_detached(tensor)), example)
+    if type(pipeline) is not Compose or driver.why_opaque(pipeline) is not None:
+        pipeline = Compose(pipeline if isinstance(pipeline, Sequence) else [pipeline])
+    stream = None if pipeline.generator is None else Stream(pipeline.generator.clone_state())
+    example = tree_map(_copied, example)
     observers = functools.partial(_ObservedBatch, explanation), functools.partial(_ObservedSample, explanation)
     with torch.random.fork_rng(devices=[]):
-        run(transforms, (example,), per_sample, stream, *observers)
+        pipeline.run_observed((example,), pipeline.layout, stream, *observers)
     return explanation
 
 
-def _detached(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor if tensor.is_leaf else tensor.detach().requires_grad_()
+def _copied(leaf: Any) -> Any:
+    if isinstance(leaf, torch.Tensor):
+        return copy.deepcopy(leaf if leaf.is_leaf else leaf.detach().requires_grad_())
+    return copy.deepcopy(leaf) if is_foreign(leaf) and not is_read_only(leaf) else leaf
 
 
 class _ObservedSample(Sample):
@@ -122,7 +124,13 @@ def _fallback(what: object, reason: str) -> Fallback:
 
 def _launches(plan: Plan, frames: torch.Tensor) -> list[KernelLaunch]:
     dtypes = [plan.source.dtype, *(launch.dtype for launch in plan.launches)]
-    return [_describe(launch, frames, dtype) for launch, dtype in zip(plan.launches, dtypes) if launch.family != "view"]
+    found = []
+    for launch, dtype in zip(plan.launches, dtypes):
+        if launch.family != "view":
+            found.append(_describe(launch, frames, dtype))
+        if isinstance(launch.core, Operands) and launch.core.measured:
+            found.insert(-1, KernelLaunch("measure", "mean and deviation", found[-1].bytes_read, 0))
+    return found
 
 
 def _describe(launch: Launch, frames: torch.Tensor, source_dtype: torch.dtype) -> KernelLaunch:

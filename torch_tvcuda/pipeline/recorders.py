@@ -6,6 +6,10 @@ from typing import Any
 from torchvision.transforms import v2
 from torchvision.tv_tensors import Mask
 
+from .. import transforms
+from ..extras import borders, remap, standardize, threshold
+from ..stages import Copy
+from .foreign import Copied
 from .sample import Sample
 
 Params = dict[str, Any]
@@ -123,3 +127,32 @@ def _retype(transform: Any, sample: Sample, index: int, params: Params) -> None:
         sample.run_plans()
     sample.leaves[index] = transform.transform(sample.leaves[index], params)
     sample.is_lone_image = False
+
+
+@_records(transforms.CopyMakeBorder)
+def _copy_make_border(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply_own(
+        index, transform, lambda spec: borders.lower(spec, *transform.arguments(type(sample.leaves[index])))
+    )
+
+
+@_records(transforms.Remap)
+def _remap(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply_own(index, transform, lambda spec: remap.lower(spec, *transform.arguments(type(sample.leaves[index]))))
+
+
+@_records(transforms.Standardize)
+def _standardize(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.run_plans()
+    arguments = not transform.per_channel, None, None, transform.scale, transform.shift
+    sample.apply_own(index, transform, lambda spec: standardize.lower(spec, *arguments))
+
+
+@_records(transforms.Threshold)
+def _threshold(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply_own(index, transform, lambda spec: threshold.lower(spec, transform.min, transform.max))
+
+
+@_records(Copied)
+def _copied(transform: Any, sample: Sample, index: int, params: Params) -> None:
+    sample.apply_own(index, transform, lambda spec: [Copy(transform.interleaved)])

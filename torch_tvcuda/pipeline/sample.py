@@ -12,7 +12,7 @@ from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 from ..corrections import corrected
 from ..lowering import LOWERINGS
 from ..plan import Plan, finish, plan_for
-from ..stages import IMAGE_TYPES, PLAIN_TYPES, Unsupported
+from ..stages import IMAGE_TYPES, PLAIN_TYPES, ImageSpec, Stage, Unsupported
 
 
 class Sample:
@@ -98,6 +98,21 @@ class Sample:
         self.leaves[index] = corrected(
             name, getattr(torchvision_functional, name), self.leaves[index], *arguments, **keywords
         )
+
+    def apply_own(self, index: int, transform: Any, lower: Callable[[ImageSpec], list[Stage]]) -> None:
+        """The same for a transform of ours, which knows more dtypes than a plan does."""
+        try:
+            plan = self.plans.get(index)
+            if plan is None:
+                plan = plan_for(self.leaves[index])
+            plan.add(lower(plan.spec))
+        except Unsupported as error:
+            reason = error.args[0]
+        else:
+            self.plans[index] = plan
+            return
+        self.fall_back(transform, reason)
+        self.leaves[index] = transform.transform(self.leaves[index], {})
 
     def branch(self, image: Tensor) -> "Sample":
         return Sample((image,), self.handed_back)

@@ -48,6 +48,16 @@ class Call {
     take_programs(programs);
   }
 
+  // For a job that only reads.
+  explicit Call(const at::Tensor& images)
+      : like_(images), is_empty_(true), backend_(images.device()), tables_(backend_) {
+    job.count = count_images(images, images.device(), "images");
+    is_empty_ = job.count == 0;
+    if (is_empty_) return;
+    job.channels = images.size(-3), job.height = images.size(-2), job.width = images.size(-1);
+    tables_.describe(images, job.source, images.const_data_ptr());
+  }
+
   // The images of one list go to those of the other, in order.
   Call(at::TensorList images, at::TensorList out, const OptionalTensor& programs)
       : like_(first_of(images)), is_empty_(true), backend_(like_.device()), tables_(backend_) {

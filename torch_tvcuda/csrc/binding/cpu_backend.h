@@ -4,6 +4,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include "../cpu/kernels.h"
 #include "tensors.h"
@@ -32,9 +33,39 @@ class CpuBackend {
 
   template <class FamilyJob>
   void run(const FamilyJob& job) const {
+    prefer_huge_pages(job.target[0]);
     const bool varies =
         job.ragged || job.modes.fields || int(job.programs.images_per_row) < job.count;
     spread(job, varies ? run_own<FamilyJob> : std::get<cpu::Kernel<FamilyJob>>(kernels()));
+  }
+
+  // Bands depend only on the size, so that the result does not depend on the threads.
+  void run(const MeasureJob& batch) const {
+    const int64_t row_bytes = int64_t(batch.width) * batch.channels * size_of(batch.source.dtype);
+    const int band = clamp<int64_t>(kBytesPerThread / row_bytes, 1, 8192),
+              bands = divide_up(batch.height, band);
+    const auto for_each = [&](int64_t count, int64_t bytes, auto work) {
+      at::parallel_for(0, count, forked_ ? count : divide_up(kBytesPerThread, bytes),
+                       [&](int64_t i, int64_t end) {
+                         MeasureJob job = batch;
+                         for (; i < end; ++i) work(job, i);
+                       });
+    };
+    std::vector<Moments> partials(int64_t(batch.count) * bands * batch.channels);
+    for_each(int64_t(batch.count) * bands, row_bytes * lesser(band, batch.height),
+             [&](MeasureJob& job, int64_t i) {
+               const int top = i % bands * band,
+                         bottom = lesser(top + band, job.region(i / bands).height);
+               job.partials = &partials[i * job.channels];
+               if (top < bottom)
+                 std::get<cpu::Kernel<MeasureJob>>(kernels())(job, i / bands, top, bottom);
+             });
+    for_each(batch.count, batch.channels * 256, [&](MeasureJob& job, int64_t image) {
+      Moments* moments = &partials[image * bands * job.channels];
+      for (int64_t i = job.channels; i < int64_t(bands) * job.channels; ++i)
+        moments[i % job.channels].merge(moments[i]);
+      job.report(image, moments, [](auto* to, auto value) { *to = value; });
+    });
   }
 
   void run(const DrawJob& job) const {
@@ -42,6 +73,18 @@ class CpuBackend {
   }
 
  private:
+  // Below this many bytes, waking a thread and building its tables costs more than it saves.
+  static constexpr int64_t kBytesPerThread = 512 * 1024;
+
+  // Faulting in a fresh result page by page takes several times as long as computing it.
+  static void prefer_huge_pages(const View& target) {
+    constexpr uintptr_t kPage = 2 << 20;
+    const uintptr_t first = round_up(uintptr_t(target.begin), kPage),
+                    end = uintptr_t(target.end) / kPage * kPage;
+    if (end >= first + 2 * kPage)
+      madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+  }
+
   static const cpu::Kernels& kernels() {
     static const cpu::Kernels& chosen = widest_kernels();
     return chosen;
@@ -83,8 +126,6 @@ class CpuBackend {
 
   template <class FamilyJob>
   static void spread(const FamilyJob& job, cpu::Kernel<FamilyJob> kernel) {
-    // Below this many bytes, waking a thread and building its tables costs more than it saves.
-    constexpr int64_t kBytesPerThread = 512 * 1024;
     const View source = job.source[0];
     const int64_t read = int64_t(source.height) * source.width * size_of(job.source.dtype);
     const int64_t row_bytes =

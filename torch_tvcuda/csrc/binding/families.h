@@ -18,6 +18,8 @@ inline void define_families(torch::Library& library) {
            "sharpen(Tensor images, Tensor amounts",
            "warp(Tensor images, Tensor matrices, Tensor? displacement, Tensor? fills, SymInt[2] "
            "size, int projection, int filter",
+           "warp_by_map(Tensor images, Tensor maps, Tensor axes, Tensor? fills, int filter, int "
+           "border",
            "add_noise(Tensor images, Tensor noise, Tensor parameters",
            "compress(Tensor images, Tensor qualities",
        }) {
@@ -41,6 +43,9 @@ inline void define_families(torch::Library& library) {
                  ", Tensor? programs) -> ()")
                     .c_str());
   }
+  library.def(
+      "measure(Tensor images, Tensor? regions, bool inclusive, Tensor? means) -> (Tensor, Tensor, "
+      "Tensor, Tensor, Tensor)");
   library.def("erase_(Tensor(a!)[] images, Tensor boxes, Tensor values) -> ()");
   library.def(
       "draw_boxes(Tensor uniforms, Tensor sizes, float[2] scale, float[2] ratio, bool erases) -> "
@@ -76,6 +81,8 @@ struct Families {
     library.impl("warp_into", &warp_into);
     library.impl("add_noise_into", &add_noise_into);
     library.impl("compress_into", &compress_into);
+    library.impl("warp_by_map", &warp_by_map);
+    library.impl("measure", &measure);
     library.impl("erase_", &erase_);
     library.impl("draw_boxes", &draw_boxes);
     library.impl("select_channels", &select_channels);
@@ -162,8 +169,53 @@ struct Families {
                         "displacement must be float32 of shape (1, ", size[0], ", ", size[1],
                         ", 2)");
       call.job.displacement = call.reach(*displacement, "displacement");
+      call.job.images_per_map = call.job.count;
     }
     return run_warp(std::move(call), matrices, fills, filter);
+  }
+
+  static at::Tensor warp_by_map(const at::Tensor& images, const at::Tensor& maps,
+                                const at::Tensor& axes, const OptionalTensor& fills, int64_t filter,
+                                int64_t border, TV_OUTPUT_PARAMETERS) {
+    TORCH_CHECK_VALUE(maps.scalar_type() == at::kFloat && maps.dim() == 4 && maps.size(3) == 2,
+                      "maps must be float32 of shape (N, H, W, 2), got ", maps.scalar_type(), " ",
+                      maps.sizes());
+    Call<Backend, WarpJob> call(images, maps.sizes().slice(1, 2), TV_OUTPUT);
+    TORCH_CHECK_VALUE(
+        call.job.count == 0 || (maps.size(0) > 0 && call.job.count % maps.size(0) == 0),
+        "maps must divide the ", call.job.count, " images evenly, got ", maps.sizes());
+    call.job.projection = Projection::Map;
+    call.job.border = checked(border, Border::Constant, Border::Wrap, "border");
+    call.job.displacement = call.reach(maps, "maps");
+    call.job.images_per_map = call.job.count / greater<int64_t>(maps.size(0), 1);
+    return run_warp(std::move(call), axes, fills, filter);
+  }
+
+  // Sums, minima, maxima, means and deviations. This alone takes int8.
+  static std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> measure(
+      const at::Tensor& images, const OptionalTensor& regions, bool inclusive,
+      const OptionalTensor& means) {
+    const bool is_signed = images.scalar_type() == at::kChar;
+    const at::Tensor levels = is_signed ? images.view(at::kByte) : images;
+    Call<Backend, MeasureJob> call(levels);
+    MeasureJob& job = call.job;
+    job.inclusive = inclusive, job.sign_bit = is_signed ? 128 : 0;
+    call.take(regions, "regions", 4, job.windows);
+    call.take(means, "means", job.channels + 1, job.parameters);
+
+    at::DimVector shape(leading_sizes(images));
+    shape.push_back(images.size(-3) + 1);
+    const auto result = [&](at::ScalarType type, auto*& data) {
+      const at::Tensor tensor = at::empty(shape, images.options().dtype(type));
+      data = static_cast<std::remove_reference_t<decltype(data)>>(tensor.mutable_data_ptr());
+      return tensor;
+    };
+    const std::tuple results{result(images.is_floating_point() ? at::kFloat : at::kLong, job.sums),
+                             result(images.scalar_type(), job.lows),
+                             result(images.scalar_type(), job.highs), result(at::kFloat, job.means),
+                             result(at::kFloat, job.deviations)};
+    call.run();
+    return results;
   }
 
   static void warp_into(TV_LISTS, const at::Tensor& matrices, const OptionalTensor& fills,
@@ -277,7 +329,8 @@ struct Families {
   static at::Tensor run_windowed(Call<Backend, FamilyJob>&& call, const OptionalTensor& windows,
                                  int fields, const OptionalTensor& fills) {
     call.take(windows, "windows", fields, call.job.windows);
-    call.take(fills, "fills", 0, call.job.fills);
+    call.job.raw_fills = fills && fills->scalar_type() == at::kInt;
+    call.take(call.job.raw_fills ? fills->view(at::kFloat) : fills, "fills", 0, call.job.fills);
     return call.run();
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boxes.h"
+#include "moments.h"
 #include "noise.h"
 #include "pixel.h"
 #include "stencil.h"
@@ -60,6 +61,7 @@ struct Job {
   Rows<int32_t, 1> modes;  // each image's own filter or reduction, or whether the core runs on it
   Rows<int32_t, kResizeFields> windows;
   Rows<float, 4> fills;
+  bool raw_fills;
   Rows<float, kWarpFields> parameters;
   Rows<float, 64> programs;
   int32_t steps, step_fields;
@@ -78,7 +80,7 @@ struct Job {
   // Such an image goes straight to its program.
   TV_INLINE bool skips(uint32_t image) const { return !mode(image, true, true); }
 
-  TV_INLINE PerChannel fill(uint32_t image) const { return {fills[image], fills.fields}; }
+  TV_INLINE Fill fill(uint32_t image) const { return {{fills[image], fills.fields}, raw_fills}; }
   TV_INLINE Program program(uint32_t image, Statistics statistics = {}) const {
     return {programs[image], steps, step_fields, statistics};
   }
@@ -116,7 +118,14 @@ struct WarpJob : Job {
   Projection projection;
   Filter filter;
   bool has_fill;
-  const float* displacement;  // x and y for each target pixel, in units of half the image
+  Border border;  // of a map
+  // x and y for each target pixel: in units of half the image, or a map's values.
+  const float* displacement;
+  uint32_t images_per_map;
+
+  TV_INLINE const float* pair_at(uint32_t image, int y, int x) const {
+    return displacement + 2 * ((int64_t(image / images_per_map) * height + y) * width + x);
+  }
 };
 
 struct NoiseJob : Job {
@@ -152,6 +161,62 @@ struct EraseJob : Job {
     values.channel_stride = plane * size;
     values.row_stride = is_flat ? 0 : box.width * size, values.column_stride = is_flat ? 0 : size;
     return {box, values};
+  }
+};
+
+// The statistics of a region of each source: for each channel, then for all. A window row is the
+// region, and a row of parameters holds the means about which to take deviations.
+struct MeasureJob : Job {
+  bool inclusive;
+  uint8_t sign_bit;  // 128 if the bytes are int8
+  void *sums, *lows, *highs;
+  float *means, *deviations;
+  Moments* partials;  // on the CPU, where a call adds those of its rows
+
+  TV_INLINE View region(uint32_t image) const {
+    return windows.fields ? region_of(source[image], windows[image], inclusive) : source[image];
+  }
+
+  // An empty region sums to 0, has the extremes that change nothing, and has a NaN for the rest.
+  template <class Store>
+  TV_INLINE void report(uint32_t image, const Moments* moments, Store store) const {
+    const View area = region(image);
+    const double count = double(area.height) * area.width;
+    const bool is_integer = source.dtype == Dtype::UInt8;
+    const auto centre = [&](int c, double mean) {
+      return parameters.fields ? parameters[image][c] : mean;
+    };
+    const auto put = [&](int c, const Moments& range, long long whole, double sum, double mean,
+                         double variance) {
+      const int64_t at = int64_t(image) * (channels + 1) + c;
+      if (is_integer) store(static_cast<long long*>(sums) + at, whole);
+      if (!is_integer) store(static_cast<float*>(sums) + at, float(sum));
+      with_type(source.dtype, [&]<class T>(T) {
+        const auto bits = [&](float value) {
+          return Storage<T>(
+              encode<T>(is_integer ? clamp<float>(value, -sign_bit, 255 - sign_bit) : value));
+        };
+        store(static_cast<Storage<T>*>(lows) + at, bits(range.low));
+        store(static_cast<Storage<T>*>(highs) + at, bits(range.high));
+      });
+      store(means + at, float(mean)), store(deviations + at, float(sqrt(variance)));
+    };
+
+    Moments all;
+    long long all_whole = 0;
+    double all_mean = 0, all_variance = 0;
+    for (int c = 0; c < channels; ++c) {
+      const Moments& own = moments[c];
+      const double sum = own.pivot * count + own.sum, mean = own.mean(count);
+      const long long whole = is_integer ? sum : 0;
+      put(c, own, whole, sum, mean, own.variance_about(centre(c, mean), count));
+      all.merge({sum, 0, own.low, own.high});
+      all_whole += whole, all_mean += mean;
+    }
+    all_mean /= channels;
+    for (int c = 0; c < channels; ++c)
+      all_variance += moments[c].variance_about(centre(channels, all_mean), count);
+    put(channels, all, all_whole, all.sum, all_mean, all_variance / channels);
   }
 };
 

@@ -23,10 +23,15 @@ enum class Operation : int32_t {
   SubtractMinimum,  // needs the extrema
   Stretch,          // needs the extrema
   Equalize,         // needs the histogram
-  Grey,             // from here on, steps mix the channels of RGB
+  Grey,             // this and the next three mix the channels of RGB
   Saturation,       // the factor and 1 minus it
   Hue,              // the turn
   Permute,          // the source of each channel
+  Signed,           // reads a byte as int8
+  Clamp,            // the lowest and the highest
+  AtLeast,          // a bound a channel; gives NaN below it
+  AtMost,           // a bound a channel; gives the dtype's white up to it, and otherwise black
+  Darkest,          // mixes: gives each channel of RGB the least of them
   End,
 };
 
@@ -52,6 +57,18 @@ struct PerChannel {
   TV_INLINE float operator[](int channel) const { return values[lesser(channel, count - 1)]; }
 };
 
+// What stands outside an image. If `raw`, each value holds an element's own bits, which a float
+// could not carry for every pattern.
+struct Fill : PerChannel {
+  bool raw;
+
+  template <class T>
+  TV_INLINE uint32_t bits(int channel) const {
+    const float value = (*this)[channel];
+    return raw ? Storage<T>(bit_cast<uint32_t>(value)) : encode<T>(value);
+  }
+};
+
 // In a row, a step is its operation and its dtype, then its operands.
 constexpr int kStepHeader = 2;
 constexpr int kMaxSteps = 64;
@@ -72,7 +89,10 @@ struct Step {
   Statistics statistics;
   float first = operands[0], second = operands[1], third = operands[2];
 
-  TV_INLINE bool mixes() const { return operation >= Operation::Grey; }
+  TV_INLINE bool mixes() const {
+    return (operation >= Operation::Grey && operation <= Operation::Permute) ||
+           operation == Operation::Darkest;
+  }
   TV_INLINE bool is_integer() const { return dtype == Dtype::UInt8; }
   TV_INLINE float bound() const { return is_integer() ? 255 : 1; }
 
@@ -130,6 +150,10 @@ struct Step {
       case Operation::Equalize:
         TV_EACH(Native<Lane>::look_up(statistics.values,
                                       encode<uint8_t>(v) + Native<Lane>::truncate(operand_of(i))));
+      case Operation::Signed: TV_EACH(v >= 128 ? v - 256 : v);
+      case Operation::Clamp: TV_EACH(clamp(v, splat<Lane>(first), splat<Lane>(second)));
+      case Operation::AtLeast: TV_EACH(v >= operand_of(i) ? v : splat<Lane>(NAN));
+      case Operation::AtMost: TV_EACH(v <= operand_of(i) ? splat<Lane>(top) : Lane{});
       default:
         if constexpr (kRgb) mix(tile, to_unit, from_unit);
     }
@@ -187,6 +211,7 @@ struct Step {
         TV_EACH_PIXEL(p = scaled(turn_hue(scaled(p, to_unit), first), from_unit));
       case Operation::Permute:
         TV_EACH_PIXEL((p = {channel_of(p, first), channel_of(p, second), channel_of(p, third)}));
+      case Operation::Darkest: TV_EACH_PIXEL(p.r = p.g = p.b = lesser(lesser(p.r, p.g), p.b));
       default: break;
     }
 #undef TV_EACH_PIXEL

@@ -29,7 +29,7 @@ struct View {
 };
 
 // These numbers are stored in exported programs.
-enum class Border : int32_t { Constant, Edge, Reflect, Symmetric };
+enum class Border : int32_t { Constant, Edge, Reflect, Symmetric, Wrap };
 
 constexpr int kOutside = -1;
 
@@ -38,6 +38,7 @@ TV_INLINE int apply_border(Border border, int position, int extent) {
   if (position >= 0 && position < extent) return position;
   if (border == Border::Constant) return kOutside;
   if (border == Border::Edge || extent == 1) return clamp(position, 0, extent - 1);
+  if (border == Border::Wrap) return (position % extent + extent) % extent;
   const int repeats_edge = border == Border::Symmetric;
   const int period = 2 * (extent - 1 + repeats_edge);
   const int phase = (position < 0 ? -position - repeats_edge : position) % period;
@@ -87,7 +88,7 @@ TV_INLINE WindowAxis read_window_axis(const int32_t* fields, Border border, int 
 }
 
 TV_INLINE Window read_window(const int32_t* row, const View& image, int height, int width) {
-  const Border border = Border(clamp(row[8], 0, int(Border::Symmetric)));
+  const Border border = Border(clamp(row[8], 0, int(Border::Wrap)));
   return {read_window_axis(row, border, image.height, height),
           read_window_axis(row + 4, border, image.width, width)};
 }

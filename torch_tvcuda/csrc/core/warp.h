@@ -8,9 +8,11 @@
 namespace tvcuda {
 
 // These numbers are stored in exported programs.
-enum class Projection : int32_t { Affine, Perspective, Displacement };
+enum class Projection : int32_t { Affine, Perspective, Displacement, Map };
 
-// A row is the first eight entries of the 3x3 matrix from output to input pixels.
+// A row is the first eight entries of the 3x3 matrix from output to input pixels. For a map
+// it is, for x and then for y, the factors of the map's value and of the output's index, and a
+// shift.
 constexpr int kWarpFields = 8;
 
 template <class Lane>
@@ -26,19 +28,26 @@ class Warp {
         last_{float(width - 1), float(height - 1)} {
     TV_UNROLL
     for (int i = 0; i < kWarpFields; ++i) {
-      matrix_[i] = i < 6 ? row[i] / (0.5f * (i < 3 ? size_.x : size_.y)) : row[i];
+      matrix_[i] = i < 6 && !maps() ? row[i] / (0.5f * (i < 3 ? size_.x : size_.y)) : row[i];
     }
     const double w = width, h = height;
     corner_ = {float((w - 1) / w), float((h - 1) / h)};
     pitch_ = {2 * corner_.x / greater(last_.x, 1.f), 2 * corner_.y / greater(last_.y, 1.f)};
   }
 
-  TV_INLINE bool displaces() const { return projection_ == Projection::Displacement; }
+  TV_INLINE bool displaces() const { return projection_ >= Projection::Displacement; }
+  // A map has its own conventions: any border, ties away from zero, and Catmull and Rom's cubic.
+  TV_INLINE bool maps() const { return projection_ == Projection::Map; }
 
-  // In source pixels, at most a few outside the image whatever the row holds.
+  // In source pixels, at most a few outside the image whatever the row holds; or for a map, whose
+  // border may repeat, within 2^22.
   template <class Lane>
   TV_INLINE Point<Lane> position(Lane x, float y, Point<Lane> displacement) const {
     const float* m = matrix_;
+    if (maps()) {
+      return {within(displacement.x * m[0] + (x * m[1] + m[2]), -0x1p22f, 0x1p22f),
+              within(displacement.y * m[3] + (y * m[4] + m[5]), -0x1p22f, 0x1p22f)};
+    }
     Point<Lane> unit;
     if (projection_ == Projection::Affine) {
       const Lane u = x - 0.5f * last_.x;
@@ -65,11 +74,16 @@ class Warp {
                             : Native<Lane>::fma(step, index - last, splat<Lane>(corner));
   }
 
-  // A NaN counts as outside.
+  // A NaN counts as the lowest.
+  template <class Lane>
+  static TV_INLINE Lane within(Lane value, float low, float high) {
+    return lesser(greater(splat<Lane>(low), value), splat<Lane>(high));
+  }
+
   template <class Lane>
   static TV_INLINE Lane to_pixels(Lane unit, float size) {
-    const Lane pixels = Native<Lane>::fma(unit + 1, splat<Lane>(0.5f * size), splat<Lane>(-0.5f));
-    return lesser(greater(splat<Lane>(-4), pixels), splat<Lane>(size + 3));
+    return within(Native<Lane>::fma(unit + 1, splat<Lane>(0.5f * size), splat<Lane>(-0.5f)), -4,
+                  size + 3);
   }
 
   Projection projection_;
@@ -82,16 +96,26 @@ template <class Lane, int kTaps>
 struct Footprint {
   Lane first, weights[kTaps];
 
-  TV_INLINE explicit Footprint(Lane position) {
-    const Lane nearest = position + 0x1.8p23f - 0x1.8p23f;  // ties go to even
+  TV_INLINE Footprint(Lane position, bool maps) {
+    Lane nearest = position + 0x1.8p23f - 0x1.8p23f;  // ties go to even
+    if (maps) {
+      const Lane outward = position < 0 ? position - 0.5f : position + 0.5f,
+                 miss = position - nearest;
+      nearest = (miss == 0.5f) | (miss == -0.5f) ? outward : nearest;
+    }
     const Lane before = Native<Lane>::floor(position), t = position - before;
     first = kTaps == 1 ? nearest : kTaps == 2 ? before : before - 1;
     if constexpr (kTaps == 1) weights[0] = splat<Lane>(1);
     if constexpr (kTaps == 2) weights[0] = 1 - t, weights[1] = t;
     if constexpr (kTaps == 4) {
-      weights[0] = cubic(t + 1, -0.75f), weights[1] = cubic(t, -0.75f);
-      weights[2] = cubic(1 - t, -0.75f), weights[3] = cubic(2 - t, -0.75f);
+      const float a = maps ? -0.5f : -0.75f;
+      weights[0] = cubic(t + 1, a), weights[1] = cubic(t, a);
+      weights[2] = cubic(1 - t, a), weights[3] = cubic(2 - t, a);
     }
+  }
+
+  TV_INLINE auto is_all_inside(int side) const {
+    return (first >= 0.f) & (first <= float(side - kTaps));
   }
 
   TV_INLINE auto is_inside(int tap, int side) const {

@@ -44,6 +44,7 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
   return result;
 }
 
+bool all_lanes(Ints mask) { return _mm256_movemask_ps(__m256(mask)) == 0xff; }
 Floats minimum(Floats a, Floats b) { return _mm256_min_ps(b, a); }
 Floats maximum(Floats a, Floats b) { return _mm256_max_ps(b, a); }
 Floats round_down(Floats values) { return _mm256_floor_ps(values); }

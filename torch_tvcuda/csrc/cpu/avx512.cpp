@@ -44,6 +44,7 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
       _mm512_mask_blend_epi8(_mm512_movepi8_mask(__m512i(levels)), half(table), half(table + 128)));
 }
 
+bool all_lanes(Ints mask) { return _mm512_movepi32_mask(__m512i(mask)) == 0xffff; }
 Floats minimum(Floats a, Floats b) { return _mm512_min_ps(b, a); }
 Floats maximum(Floats a, Floats b) { return _mm512_max_ps(b, a); }
 Floats round_down(Floats values) { return _mm512_floor_ps(values); }

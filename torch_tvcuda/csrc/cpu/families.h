@@ -3,6 +3,7 @@
 #include "erase.h"
 #include "gather.h"
 #include "jpeg.h"
+#include "measure.h"
 #include "noise.h"
 #include "reduce.h"
 #include "resample.h"
@@ -12,8 +13,8 @@
 namespace tvcuda::cpu {
 namespace {
 
-constexpr Kernels kFamilies{gather, resample,  reduce,   blur, sharpen,
-                            warp,   add_noise, compress, erase};
+constexpr Kernels kFamilies{gather, resample,  reduce,   blur,  sharpen,
+                            warp,   add_noise, compress, erase, measure};
 
 }  // namespace
 }  // namespace tvcuda::cpu

@@ -13,6 +13,7 @@ struct SharpenJob;
 struct WarpJob;
 struct NoiseJob;
 struct JpegJob;
+struct MeasureJob;
 struct EraseJob;
 
 namespace cpu {
@@ -23,7 +24,7 @@ using Kernel = void (*)(const FamilyJob&, int image, int top, int bottom);
 
 using Kernels = std::tuple<Kernel<Job>, Kernel<ResampleJob>, Kernel<ReduceJob>, Kernel<BlurJob>,
                            Kernel<SharpenJob>, Kernel<WarpJob>, Kernel<NoiseJob>, Kernel<JpegJob>,
-                           Kernel<EraseJob>>;
+                           Kernel<EraseJob>, Kernel<MeasureJob>>;
 
 extern const Kernels kPortable, kAvx2, kAvx512;
 

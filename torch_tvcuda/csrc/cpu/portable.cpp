@@ -38,6 +38,7 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
   return levels;
 }
 
+bool all_lanes(Ints mask) { return mask[0] & mask[1] & mask[2] & mask[3]; }
 Floats minimum(Floats a, Floats b) { return b < a ? b : a; }
 Floats maximum(Floats a, Floats b) { return b > a ? b : a; }
 

@@ -27,7 +27,7 @@ class Reader {
   using Element = Storage<T>;
 
   // Reads the window's columns from `left` on.
-  Reader(const View& image, const Window& window, PerChannel fill, int left, RunLayout layout)
+  Reader(const View& image, const Window& window, Fill fill, int left, RunLayout layout)
       : image_(image), rows_(window.y), layout_(layout) {
     const int columns = layout.length / layout.pixel;
     WindowAxis x = window.x;
@@ -35,16 +35,23 @@ class Reader {
     const int before = clamp(-x.range.start, 0, columns);
     const int after = clamp(x.range.start + columns - x.extent, 0, columns - before);
     const bool fills = x.border == Border::Constant;
-    const int first = !fills ? 0 : x.range.flip ? after : before;
-    const int count = fills ? columns - before - after : columns;
+    // Columns inside the image are copied whole if they can be, and the borders apart.
+    gapless_ = layout.matches(image, sizeof(T)) && !x.range.flip;
+    const bool splits = fills || gapless_;
+    const int first = !splits ? 0 : x.range.flip ? after : before;
+    const int count = splits ? columns - before - after : columns;
     lead_ = first * layout.pixel;
     inner_ = count * layout.pixel;
     rows_inside_ = rows_.range.start >= 0 && rows_.range.start + rows_.range.length <= rows_.extent;
     if (fills && (count < columns || !rows_inside_)) make_fill_runs(fill);
 
-    gapless_ = layout.matches(image, sizeof(T)) && !x.range.flip && (fills || before + after == 0);
-    if (gapless_ && count > 0) image_.data = image.at(0, 0, x.source_of(first));
     if (!gapless_) shuffle_ = Shuffle<Element>(offsets(x, first, count));
+    if (gapless_ && !fills && count < columns) {
+      borders_ = {Shuffle<Element>(offsets(x, 0, before)),
+                  Shuffle<Element>(offsets(x, before + count, after))};
+    }
+    if (gapless_ && count > 0) start_ = x.source_of(first) * image.column_stride;
+    image_.data += start_;
   }
 
   // Whether consecutive rows form one run in the image itself.
@@ -98,15 +105,21 @@ class Reader {
     const uint8_t* in = image_.at(plane, first, 0);
     const int64_t stride = rows_.range.flip ? -image_.row_stride : image_.row_stride;
     if (!gapless_) shuffle_.template run<kRows>(in, stride, image_.end, out + lead_, length);
+    const bool fills = borders_.empty();
+    if (!fills) {
+      borders_[0].template run<kRows>(in - start_, stride, image_.end, out, length);
+      borders_[1].template run<kRows>(in - start_, stride, image_.end, out + lead_ + inner_,
+                                      length);
+    }
     for (int row = 0; row < kRows; ++row, in += stride, out += length) {
-      if (lead_ > 0) copy_fill(plane, 0, lead_, out);
+      if (fills && lead_ > 0) copy_fill(plane, 0, lead_, out);
       if (gapless_) memcpy(out + lead_, in, inner_ * sizeof(T));
-      if (lead_ + inner_ < length) copy_fill(plane, lead_ + inner_, length, out);
+      if (fills && lead_ + inner_ < length) copy_fill(plane, lead_ + inner_, length, out);
     }
   }
 
   std::vector<int64_t> offsets(const WindowAxis& x, int first, int count) const {
-    std::vector<int64_t> offsets(inner_);
+    std::vector<int64_t> offsets(int64_t(count) * layout_.pixel);
     int64_t* next = offsets.data();
     for (int column = first; column < first + count; ++column) {
       const int64_t pixel = x.source_of(column) * image_.column_stride;
@@ -115,12 +128,12 @@ class Reader {
     return offsets;
   }
 
-  void make_fill_runs(PerChannel fill) {
+  void make_fill_runs(Fill fill) {
     fill_runs_.resize(int64_t(layout_.planes) * layout_.length);
     for (int plane = 0; plane < layout_.planes; ++plane) {
       Element* run = &fill_runs_[int64_t(plane) * layout_.length];
       for (int c = 0; c < layout_.pixel; ++c) {
-        const Element value = encode<T>(fill[plane + c]);
+        const Element value = fill.bits<T>(plane + c);
         for (int i = c; i < layout_.length; i += layout_.pixel) run[i] = value;
       }
     }
@@ -134,9 +147,11 @@ class Reader {
   View image_;
   WindowAxis rows_;
   RunLayout layout_;
-  int lead_, inner_;  // elements of fill that start a run, and of the image that follow them
+  int lead_, inner_;  // elements of border that start a run, and of the image that follow them
   bool gapless_, rows_inside_;
+  int64_t start_ = 0;  // by which `image_` has moved, to the first column that is copied whole
   Shuffle<Element> shuffle_;
+  std::vector<Shuffle<Element>> borders_;
   std::vector<Element> fill_runs_;
 };
 

@@ -34,6 +34,7 @@ TV_INLINE Bytes look_up(const uint8_t* table, Bytes levels);
 // b < a ? b : a, and b > a ? b : a. GCC would compile those to a comparison and a blend.
 TV_INLINE Floats minimum(Floats a, Floats b);
 TV_INLINE Floats maximum(Floats a, Floats b);
+TV_INLINE bool all_lanes(Ints mask);
 TV_INLINE Floats round_down(Floats values);
 TV_INLINE Floats multiply_add(Floats a, Floats b, Floats c);
 TV_INLINE Bits load_bits(const uint8_t* from);

@@ -1,4 +1,5 @@
-// Affine, perspective and elastic warps. A vector is kLanes neighbouring pixels of one output row.
+// Affine, perspective and elastic warps, and maps. A vector is kLanes neighbouring pixels of one
+// output row.
 //
 // A row goes in three loops: positions to offsets, scalar loads at those offsets, and the blend.
 // Scalar loads beat gather instructions on many processors, and need no mask. A load is 8 bytes
@@ -18,6 +19,7 @@ class RowWarper {
 
   RowWarper(const WarpJob& job, int image, const View& source)
       : job_(job),
+        image_(image),
         source_(source),
         warp_(job.projection, job.parameters[image], source_, job.height, job.width),
         fill_(job.fill(image)),
@@ -58,8 +60,18 @@ class RowWarper {
     const int last_row = source_.height - 1, last_start = source_.width - kTaps;
     const uint32_t row_stride = source_.row_stride, column_stride = source_.column_stride;
     if (warp.displaces()) {
-      const float* pairs = job_.displacement + 2 * (int64_t(y) * job_.width + left);
-      for (int i = 0; i < columns; ++i) xs_[i] = pairs[2 * i], ys_[i] = pairs[2 * i + 1];
+      const float* pairs = job_.pair_at(image_, y, left);
+      int i = 0;
+      for (; i + kLanes <= columns; i += kLanes) {
+        const Floats first = load<Floats>(pairs + 2 * i),
+                     second = load<Floats>(pairs + 2 * i + kLanes);
+        store(xs_ + i, __builtin_shuffle(first, second, 2 * lane_numbers()));
+        store(ys_ + i, __builtin_shuffle(first, second, 2 * lane_numbers() + 1));
+      }
+      // Spare lanes repeat the last, so that they are no further outside.
+      for (; i < vectors * kLanes; ++i) {
+        xs_[i] = pairs[2 * lesser(i, columns - 1)], ys_[i] = pairs[2 * lesser(i, columns - 1) + 1];
+      }
     }
     for (int i = 0; i < vectors * kLanes; i += kLanes) {
       const Floats x = __builtin_convertvector(lane_numbers() + (left + i), Floats);
@@ -70,11 +82,12 @@ class RowWarper {
     // A loop of its own: one long chain would leave the processor waiting.
     for (int i = 0; packs_ && i < vectors * kLanes; i += kLanes) {
       const Point<Floats> at{load<Floats>(xs_ + i), load<Floats>(ys_ + i)};
-      const Bits start = Bits(clamped(Axis(at.x).first, last_start)) * column_stride;
+      const Bits start = Bits(clamped(Axis(at.x, warp.maps()).first, last_start)) * column_stride;
       TV_UNROLL
       for (int j = 0; j < kTaps; ++j) {
-        store(offsets_[j] + i,
-              Bits(clamped(Axis(at.y).first + float(j), last_row)) * row_stride + start);
+        store(
+            offsets_[j] + i,
+            Bits(clamped(Axis(at.y, warp.maps()).first + float(j), last_row)) * row_stride + start);
       }
     }
   }
@@ -100,7 +113,7 @@ class RowWarper {
   }
 
   // One row of a footprint, 32 bits a tap.
-  TV_INLINE void unpack_words(const uint64_t* words, const Axis& x, const View& source,
+  TV_INLINE void unpack_words(const uint64_t* words, const Axis& x, const View& source, bool inside,
                               Bits (&taps)[kTaps]) const {
     using Words = uint64_t __attribute__((vector_size(kBytes)));
     const Words a = load<Words>(words), b = load<Words>(words + kLanes / 2);
@@ -117,7 +130,7 @@ class RowWarper {
       TV_UNROLL
       for (int other = 0; other < kTaps; ++other) {
         const int first = other < k ? other - k : source.width - kTaps + other - k;
-        if (other != k) taps[k] = x.first == float(first) ? loaded[other] : taps[k];
+        if (other != k && !inside) taps[k] = x.first == float(first) ? loaded[other] : taps[k];
       }
     }
   }
@@ -134,25 +147,73 @@ class RowWarper {
     }
   }
 
+  // For a map, where some tap of the vector needs the border.
+  __attribute__((noinline)) void blend_at_border(int i, int first, int count, Storage<T>* out,
+                                                 int64_t pitch) const {
+    const Axis x(load<Floats>(xs_ + i), true), y(load<Floats>(ys_ + i), true);
+    int64_t rows[kTaps][kLanes], columns[kTaps][kLanes];
+    Ints row_outside[kTaps], column_outside[kTaps];
+    const auto place = [&](Floats first_tap, int side, int64_t stride, int64_t* offsets) {
+      Ints pixels = __builtin_convertvector(first_tap, Ints);
+      for (int lane = 0; lane < kLanes; ++lane) {
+        pixels[lane] = apply_border(job_.border, pixels[lane], side);
+        offsets[lane] = greater(pixels[lane], 0) * stride;
+      }
+      return pixels == kOutside;
+    };
+    for (int k = 0; k < kTaps; ++k) {
+      row_outside[k] = place(y.first + float(k), source_.height, source_.row_stride, rows[k]);
+      column_outside[k] =
+          place(x.first + float(k), source_.width, source_.column_stride, columns[k]);
+    }
+    for (int c = first; c < first + count; ++c) {
+      const uint8_t* plane = source_.at(c, 0, 0);
+      const Floats value = interpolate(y, x, [&](int j, int k) TV_INLINE_LAMBDA {
+        const Ints outside = row_outside[j] | column_outside[k];
+        if (all_lanes(outside)) return broadcast(fill_[c]);
+        Bits found;
+        for (int lane = 0; lane < kLanes; ++lane)
+          found[lane] = load<Storage<T>>(plane + rows[j][lane] + columns[k][lane]);
+        return outside ? broadcast(fill_[c]) : decode<T, Floats>(found);
+      });
+      store_bits(out + c * pitch + i, quantize<T>(value));
+    }
+  }
+
   template <bool kPacked>
   void blend(int first, int count, int vectors, Storage<T>* out, int64_t pitch) const {
     const View source = source_;
-    const bool has_fill = job_.has_fill;
+    const bool maps = warp_.maps(), has_fill = job_.has_fill && !maps;
     // Picks the first channel from a tap's 32 bits.
     const Bits lowest = Bits(lane_numbers() % (kLanes / kWindows)) * 0x04040404 + 0x03020100;
     const Bytes choice = Bytes(
         lowest | (kPickZero * 0x01010101u & ~uint32_t(std::numeric_limits<Storage<T>>::max())));
+    // Then a map's taps outside are masked like any warp's.
+    bool zero_outside = !maps || job_.border == Border::Constant;
+    for (int c = first; maps && c < first + count; ++c)
+      zero_outside &= bit_cast<uint32_t>(fill_[c]) == 0;
     for (int i = 0; i < vectors * kLanes; i += kLanes) {
-      const Axis x(load<Floats>(xs_ + i)), y(load<Floats>(ys_ + i));
+      const Axis x(load<Floats>(xs_ + i), maps), y(load<Floats>(ys_ + i), maps);
+      const bool inside = all_lanes(x.is_all_inside(source.width) & y.is_all_inside(source.height));
+      if (!inside && !zero_outside) {
+        blend_at_border(i, first, count, out, pitch);
+        continue;
+      }
       Bits taps[kTaps][kTaps];
       TV_UNROLL
       for (int j = 0; j < kTaps; ++j) {
-        kPacked ? unpack_words(words_[j] + i, x, source, taps[j])
+        kPacked ? unpack_words(words_[j] + i, x, source, true, taps[j])
                 : load_elements(first, y.first + float(j), x, source, taps[j]);
+      }
+      if (!inside) {
         TV_UNROLL
-        for (int k = 0; k < kTaps; ++k) {
-          taps[j][k] =
-              y.is_inside(j, source.height) & x.is_inside(k, source.width) ? taps[j][k] : 0;
+        for (int j = 0; j < kTaps; ++j) {
+          if (kPacked) unpack_words(words_[j] + i, x, source, false, taps[j]);
+          TV_UNROLL
+          for (int k = 0; k < kTaps; ++k) {
+            taps[j][k] =
+                y.is_inside(j, source.height) & x.is_inside(k, source.width) ? taps[j][k] : 0;
+          }
         }
       }
       const Floats covered = has_fill ? coverage(y, x, source) : Floats{};
@@ -171,6 +232,7 @@ class RowWarper {
   }
 
   const WarpJob& job_;
+  int image_;
   View source_;
   Warp warp_;
   PerChannel fill_;

@@ -16,6 +16,7 @@ inline int64_t scratch_bytes(const Job&) { return 0; }
 inline int64_t scratch_bytes(const DrawJob&) { return 0; }
 int64_t scratch_bytes(const ReduceJob& job);
 int64_t scratch_bytes(const JpegJob& job);
+int64_t scratch_bytes(const MeasureJob& job);
 
 cudaError_t run(const Job& job, Queue queue);
 cudaError_t run(const ResampleJob& job, Queue queue);
@@ -25,6 +26,7 @@ cudaError_t run(const SharpenJob& job, Queue queue);
 cudaError_t run(const WarpJob& job, Queue queue);
 cudaError_t run(const NoiseJob& job, Queue queue);
 cudaError_t run(const JpegJob& job, Queue queue);
+cudaError_t run(const MeasureJob& job, Queue queue);
 cudaError_t run(const EraseJob& job, Queue queue);
 cudaError_t run(const DrawJob& job, Queue queue);
 

@@ -65,7 +65,7 @@ class Reducer {
                    strips = tiling.across * tiling.down;
     bool is_first = true;
     for (uint32_t cell = blockIdx.x % sharing_.parts; cell < strips; cell += sharing_.parts) {
-      const auto strip = [&] { return tiling.strip(job_, image(), group, cell); };
+      const auto strip = [&] { return tiling.strip(job_.target[image()], image(), group, cell); };
       if (job_.ragged && strip().is_empty()) continue;
       block_barrier();
       visit(shared_by_block(

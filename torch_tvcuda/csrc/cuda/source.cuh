@@ -14,11 +14,11 @@ struct Source {
 
   View image;
   Window window;
-  PerChannel fill;
+  Fill fill;
   int channel;
   bool interleaved;
 
-  TV_DEVICE Source(const View& view, const Window& through, PerChannel outside, const Strip& strip)
+  TV_DEVICE Source(const View& view, const Window& through, Fill outside, const Strip& strip)
       : image(view),
         window(through),
         fill(outside),
@@ -75,7 +75,7 @@ struct Source {
       const int c = channel + (interleaved ? i % kChannels : place.plane);
       const int x = window.x.source_at(place.position + column);
       const uint32_t bits = row == kOutside || x == kOutside
-                                ? encode<T>(fill[c])
+                                ? fill.template bits<T>(c)
                                 : load_global<Storage<T>>(image.at(c, 0, x) + row);
       const Chunk before = make_uint4(0, 0, 0, bits << (32 - 8 * sizeof(T)));
       chunk = chunk_at(before, chunk, kChunkBytes - sizeof(T));

@@ -57,13 +57,12 @@ struct Tiling {
 
   TV_DEVICE Strip strip(const Job& job) const {
     // Channels vary fastest, so that the planes of interleaved memory meet in the cache.
-    const uint32_t cell = blockIdx.x / groups;
-    return strip(job, cell / (across * down), blockIdx.x % groups, cell % (across * down));
+    const uint32_t cell = blockIdx.x / groups, image = cell / (across * down);
+    return strip(job.target[image], image, blockIdx.x % groups, cell % (across * down));
   }
 
-  TV_DEVICE Strip strip(const Job& job, uint32_t image, int group, uint32_t cell) const {
+  TV_DEVICE Strip strip(const View& target, uint32_t image, int group, uint32_t cell) const {
     const int left = cell % across * columns, top = cell / across * rows;
-    const View target = job.target[image];
     return {image,         group * channels,
             top,           lesser(top + rows, target.height),
             left,          lesser(columns, target.width - left),
