@@ -5,6 +5,7 @@ OpenCV always gets interleaved memory, which is its own. Results are compared be
 
 import argparse
 import itertools
+import re
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -101,7 +102,7 @@ def workloads(height: int, width: int, top: float) -> list[Work]:
 def differ(work: Work, ours: Any, theirs: Any) -> float:
     ours, theirs = (
         (torch.stack([each.double() for each in ours]) if isinstance(ours, tuple) else ours),
-        torch.as_tensor(np.array(theirs)),
+        torch.as_tensor(np.asarray(theirs)),
     )
     if work.name == "threshold":
         ours, theirs = ours > 0, theirs > 0
@@ -112,6 +113,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--inputs", nargs="+", default=["375x500", "1080x1920"])
     parser.add_argument("--dtypes", nargs="+", default=["uint8", "float32"])
+    parser.add_argument("--only", default="", help="a regular expression for the names")
     options = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
@@ -122,6 +124,8 @@ def main() -> int:
         image = photograph_like((3, height, width), getattr(torch, dtype))
         images = [LAYOUTS[layout](image) for layout in ("planar", "interleaved")]
         for work in workloads(height, width, 255 if dtype == "uint8" else 1):
+            if not re.search(options.only, work.name):
+                continue
             own = image if work.peer == "torch" else images[1].permute(1, 2, 0).numpy()
             if (found := max(differ(work, work.ours(each), work.theirs(own)) for each in images)) > work.allowed:
                 sys.exit(f"{work.name} differs from {work.peer} by {found}")

@@ -79,7 +79,7 @@ FAMILIES = {
     "add_noise": (torch.ones_like, torch.ones(3), *OUTPUT),
     "compress": (torch.tensor([30.0]), *OUTPUT),
     "warp_by_map": (DISPLACEMENT, torch.ones(8), None, Filter.BICUBIC, 4, *OUTPUT),
-    "measure": (int32([1, 2, 3, 4]), True, None),
+    "measure": (int32([1, 2, 3, 4]), True, None, 27),
     "select_channels": ([1, 1, 0],),
     "pixel_": (PROGRAM,),
     "paste_": (torch.ones_like,),
@@ -187,7 +187,7 @@ def test_any_values_in_rows_are_safe(backend):
         assert not launch.warp(zeros, *warp, *output).any()
         mapped = (rows(2, *size, 2), rows(2, 8), None, draw.randrange(5), draw.randrange(5))
         assert not launch.warp_by_map(zeros, *mapped, *output).any()
-        assert not launch.measure(zeros, windows[:, :4], draw.random() < 0.5, None)[0].any()
+        assert not launch.measure(zeros, windows[:, :4], draw.random() < 0.5, None, 31)[0].any()
         assert not launch.blur(zeros, rows(2, 2), [draw.randrange(64), draw.randrange(64)], *output).any()
 
         programs = rows(2, 6, 5)

@@ -71,9 +71,11 @@ def test_it_equals_numpy(layout, dtype, backend):
         roi = [[0, height // 2, width, height], [width // 3, 0, width // 2 + 1, height // 2 + 1]]
         with backend.must_launch(2):
             whole, parts = (functional.image_statistics(backend.put(images), each) for each in (None, roi))
+        alone = [getattr(functional, f"image_{name}")(backend.put(images), roi) for name in NAMES]
         for index, (x, y, w, h) in enumerate(roi):
             assert_equals_numpy(whole, index, images[index])
             assert_equals_numpy(parts, index, images[index, :, y : y + h, x : x + w])
+            assert_equals_numpy(alone, index, images[index, :, y : y + h, x : x + w])
 
 
 @pytest.mark.parametrize("shape", [(3, 4400, 4000), (1, 900_000, 1), (2, 30, 900_000)], ids=str)
@@ -121,7 +123,7 @@ def test_an_empty_region(backend):
     with pytest.raises(ValueError, match=r"roi 1, xywh \(5, 0, 2, 2\), holds no pixel of the 5 x 5 image"):
         functional.image_sum(images, [[0, 0, 1, 1], [5, 0, 2, 2]])
     # The host cannot check a region on the device.
-    results = launch.measure(images, backend.put(torch.tensor([5, 0, 2, 2], dtype=torch.int32)), False, None)
+    results = launch.measure(images, backend.put(torch.tensor([5, 0, 2, 2], dtype=torch.int32)), False, None, 31)
     assert str([each[0, 0].item() for each in results]) == "[0, 127, -128, nan, nan]"
 
 

@@ -1,5 +1,8 @@
 """One call of a family operator: a window on the source, perhaps a core such as a resize, then a pixel program."""
 
+import sys
+from typing import Any
+
 import torch
 
 from . import _library, rows  # noqa: F401
@@ -9,6 +12,7 @@ from .stages import (
     Border,
     Compress,
     Core,
+    Crop,
     Each,
     Erase,
     ImageSpec,
@@ -69,6 +73,11 @@ _FAMILY_OF_CORE: dict[type, str] = {
 }
 
 
+# The name of an operator or function here and its arguments; and before that, the channels to which the image is
+# repeated, or 0, and the index of its crop.
+Call = tuple[str, tuple[Any, ...], int, Any]
+
+
 class Range:
     """`length` positions from `start`, visited backwards if `flip`."""
 
@@ -95,7 +104,7 @@ class Launch:
     takes_geometry = takes_steps = crops_are_views = True
 
     def __init__(self, spec: ImageSpec) -> None:
-        self.source_channels = self.channels = spec.channels
+        self.given_channels = self.source_channels = self.channels = spec.channels
         self.dtype, self.interleaved = spec.dtype, spec.interleaved
         self.box = (0, 0, spec.height, spec.width)  # the part of the source that has a border
         # `y` and `x` lead to the output. They are the source's until a core comes between.
@@ -128,59 +137,85 @@ class Launch:
             row += [y.length, core.height, self.y.start, self.y.flip, x.length, core.width, self.x.start, self.x.flip]
         return row
 
-    def run(self, images: torch.Tensor) -> torch.Tensor:
-        if self.source_channels != images.shape[-3]:
-            images = images.expand(*images.shape[:-3], self.source_channels, -1, -1)
-        traced = rows.is_traced(images)
-        program = rows.program(self.steps, traced) if self.steps else None
-        if program is not None and isinstance(self.core, Operands):
-            program = rows.with_operands(program, self.core)
-        output = (program, self.channels, self.dtype, self.interleaved)
+    def call(self, traced: bool) -> Call:
         y, x, core = self.source_y, self.source_x, self.core
+        program = rows.program(self.steps, traced) if self.steps else None
+        if program is not None and isinstance(core, Operands):
+            program = rows.with_operands(program, core)
+        output = (program, self.channels, self.dtype, self.interleaved)
+        channels = self.source_channels if self.source_channels != self.given_channels else 0
 
         if isinstance(core, Resize) or self.pads or self.flips:
             window, size = rows.integers(self.window(), traced), [self.y.length, self.x.length]
             fill = rows.floats(self.fill, traced) if self.fill else None
             if isinstance(core, Resize):
-                return resample(images, window, fill, size, core.filter, core.fixed_point, *output)
-            return gather(images, window, fill, size, *output)
+                return "resample", (window, fill, size, core.filter, core.fixed_point, *output), channels, None
+            return "gather", (window, fill, size, *output), channels, None
 
-        if self.crops:
-            images = images[..., y.start : y.start + y.length, x.start : x.start + x.length]
+        crop = (..., slice(y.start, y.start + y.length), slice(x.start, x.start + x.length)) if self.crops else None
         if core is not None:
-            return _run_core(core, images, output, traced)
+            name = "_paste" if isinstance(core, Paste) else "_transpose" if isinstance(core, Transpose) else self.family
+            return name, _arguments(core, output, traced), channels, crop
         if self.in_place:
-            pixel_(images, program)
-        elif self.steps or self.copies:
-            return pixel(images, *output)
-        return images
+            return "_overwrite", (program,), channels, crop
+        return ("pixel", output, channels, crop) if self.steps or self.copies else ("_view", (), channels, crop)
 
 
-def _run_core(core: Core, images: torch.Tensor, output: tuple[object, ...], traced: bool) -> torch.Tensor:
+def _arguments(core: Core, output: tuple[Any, ...], traced: bool) -> tuple[Any, ...]:
     if isinstance(core, Reduce):
-        return reduce(images, core.reduction, *output)
+        return core.reduction, *output
     if isinstance(core, Blur):
-        return blur(images, rows.floats(core.sigmas, traced), core.radii, *output)
+        return rows.floats(core.sigmas, traced), core.radii, *output
     if isinstance(core, Sharpen):
-        return sharpen(images, rows.floats([core.amount], traced), *output)
+        return rows.floats([core.amount], traced), *output
     if isinstance(core, Warp):
         matrix, fill = rows.floats(core.matrix, traced), rows.floats(core.fill, traced) if core.fill else None
-        size = [core.height, core.width]
-        return warp(images, matrix, core.displacement, fill, size, core.projection, core.filter, *output)
+        return matrix, core.displacement, fill, [core.height, core.width], core.projection, core.filter, *output
     if isinstance(core, Remap):
-        axes, fill = rows.floats(core.axes, traced), rows.floats(core.fill, traced)
-        return warp_by_map(images, core.maps, axes, fill, core.filter, core.border, *output)
-    if isinstance(core, Operands):
-        return pixel(images, *output)
+        return (
+            core.maps,
+            rows.floats(core.axes, traced),
+            rows.floats(core.fill, traced),
+            core.filter,
+            core.border,
+            *output,
+        )
     if isinstance(core, AddNoise):
-        return add_noise(images, core.noise, rows.floats(core.parameters, traced), *output)
+        return core.noise, rows.floats(core.parameters, traced), *output
     if isinstance(core, Compress):
-        return compress(images, rows.floats([core.quality], traced), *output)
+        return rows.floats([core.quality], traced), *output
     if isinstance(core, SelectChannels):
-        return select_channels(images, core.order)
+        return (core.order,)
     if isinstance(core, Paste):
-        top, left, height, width = core.box
-        box = images[..., top : top + height, left : left + width]
-        paste_(box, core.values.expand(box.shape))
-        return images
+        return core.box, core.values
+    return output if isinstance(core, Operands) else ()
+
+
+def run(calls: list[Call], images: torch.Tensor) -> torch.Tensor:
+    for name, arguments, channels, crop in calls:
+        if channels:
+            images = images.expand(*images.shape[:-3], channels, -1, -1)
+        images = getattr(_THIS, name)(images if crop is None else images[crop], *arguments)
+    return images
+
+
+_THIS = sys.modules[__name__]
+
+
+def _view(images: torch.Tensor) -> torch.Tensor:
+    return images
+
+
+def _transpose(images: torch.Tensor) -> torch.Tensor:
     return images.mT
+
+
+def _overwrite(images: torch.Tensor, program: torch.Tensor) -> torch.Tensor:
+    pixel_(images, program)
+    return images
+
+
+def _paste(images: torch.Tensor, box: Crop, values: torch.Tensor) -> torch.Tensor:
+    region = images[..., box.top : box.top + box.height, box.left : box.left + box.width]
+    paste_(region, values.expand(region.shape))
+    return images

@@ -47,10 +47,11 @@ def _warp_by_map(images: torch.Tensor, maps: torch.Tensor, *arguments: Any) -> t
 
 
 @torch.library.register_fake("tvcuda::measure")
-def _measure(images: torch.Tensor, *arguments: Any) -> tuple[torch.Tensor, ...]:
+def _measure(images: torch.Tensor, regions: Any, inclusive: bool, means: Any, wanted: int) -> list[torch.Tensor]:
     total = torch.float32 if images.is_floating_point() else torch.int64
     dtypes = total, images.dtype, images.dtype, torch.float32, torch.float32
-    return tuple(images.new_empty((*images.shape[:-3], images.shape[-3] + 1), dtype=dtype) for dtype in dtypes)
+    shape = (*images.shape[:-3], images.shape[-3] + 1)
+    return [images.new_empty(shape, dtype=dtype) for bit, dtype in enumerate(dtypes) if wanted >> bit & 1]
 
 
 @torch.library.register_fake("tvcuda::select_channels")

@@ -7,7 +7,8 @@ import torch
 from torchvision import tv_tensors
 
 from ._library import HAS_CUDA
-from .launch import Launch, Range
+from .launch import Call, Launch, Range, run
+from .rows import is_traced
 from .stages import (
     DTYPES,
     IMAGE_TYPES,
@@ -151,10 +152,12 @@ class Plan:
         elif not isinstance(core, Paste):
             spec.whole_rows = True
 
+    def calls(self) -> list[Call]:
+        traced = is_traced(self.source)
+        return [launch.call(traced) for launch in self.launches]
+
     def run(self) -> torch.Tensor:
-        images = self.source
-        for launch in self.launches:
-            images = launch.run(images)
+        images = run(self.calls(), self.source)
         return images.squeeze(0) if self.unbatched_mask else images
 
 

@@ -40,6 +40,10 @@ class Reduction:
     GREY_MEAN, EXTREMA, HISTOGRAM = range(1, 4)
 
 
+class Statistic:
+    SUM, MINIMUM, MAXIMUM, MEAN, DEVIATION, ALL = 1, 2, 4, 8, 16, 31
+
+
 class Projection:
     AFFINE, PERSPECTIVE, DISPLACEMENT = range(3)
 

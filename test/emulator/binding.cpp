@@ -49,7 +49,8 @@ class EmulatedBackend {
     auto* const spare = scratch.mutable_data_ptr<uint8_t>();
     const auto result = [&](const void* data, int size) {
       const auto* begin = static_cast<const uint8_t*>(data);
-      return emulator::Region{begin, begin + int64_t(job.count) * (job.channels + 1) * size};
+      return emulator::Region{begin,
+                              begin + (data ? int64_t(job.count) * (job.channels + 1) * size : 0)};
     };
     const int size = size_of(job.source.dtype);
     const emulator::Memory memory{

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .. import launch, rows
 from ..lowering.arguments import integer, integers
+from ..prepared import prepared
 from ..stages import DTYPES, MAX_SIDE, Border, ImageSpec, Pad, Stage
 from .arguments import BORDERS, Values, border_values, check_images, one_of
 
@@ -37,6 +38,8 @@ def lower(
 
 
 def copy_make_border(images: Tensor, *arguments: Any) -> Tensor:
+    if images.dtype in DTYPES and images.numel() > 0:
+        return prepared(lower, images, arguments, {})(images)
     check_images(images)
     dtype, spec = images.dtype, ImageSpec(images, False)
     if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize == 1):
@@ -45,10 +48,6 @@ def copy_make_border(images: Tensor, *arguments: Any) -> Tensor:
     assert isinstance(pad, Pad)
     traced, size = rows.is_traced(images), [pad.height, pad.width]
     window = rows.integers([0, spec.height, pad.top, 0, 0, spec.width, pad.left, 0, pad.border], traced)
-    if dtype in DTYPES:
-        fills = rows.floats(pad.fill, traced) if pad.fill else None
-        return launch.gather(images, window, fills, size, None, spec.channels, dtype, spec.interleaved)
-
     word, fills = _WORDS[dtype.itemsize], rows.integers(_words_of(pad.fill or [0], dtype), traced)
     if dtype.itemsize < 8:
         return launch.gather(images.view(word), window, fills, size, None, spec.channels, word, spec.interleaved).view(
@@ -63,6 +62,8 @@ def copy_make_border(images: Tensor, *arguments: Any) -> Tensor:
 
 def _words_of(values: Any, dtype: torch.dtype) -> list[int]:
     """As int32, of which a narrower element takes the low bits."""
+    if dtype in DTYPES:  # an empty batch
+        return [0]
     if dtype == torch.float64:
         values = struct.unpack(f"{len(values)}q", struct.pack(f"{len(values)}d", *values))
     shifts = (0, 32) if dtype.itemsize == 8 else (0,)

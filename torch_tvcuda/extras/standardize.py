@@ -10,7 +10,7 @@ from torch import Tensor
 from .. import launch
 from ..plan import Plan, check_covered
 from ..rows import uploaded
-from ..stages import MAX_CHANNELS, MAX_SIDE, ImageSpec, Operands, Operation, Stage, Step
+from ..stages import MAX_CHANNELS, MAX_SIDE, ImageSpec, Operands, Operation, Stage, Statistic, Step
 from .arguments import check_dtype, check_whole_numbers, is_readable
 
 # Below this, setting a kernel up for a group costs more than torch's extra passes over it.
@@ -33,7 +33,7 @@ def lower(
         centres = None if mean is None else torch.cat([mean, mean[:, :1]], 1)
         means, deviations = [
             each.view(-1, image.channels + 1)[:, slice(-1, None) if pooled else slice(-1)]
-            for each in launch.measure(source, None, False, centres)[3:]
+            for each in launch.measure(source, None, False, centres, Statistic.MEAN | Statistic.DEVIATION)
         ]
         mean, factor = means if mean is None else mean, _factor(deviations, scale, False) if factor is None else factor
     assert mean is not None and factor is not None

@@ -1,40 +1,43 @@
-"""The statistics of a region. One pass gives all five, and costs little more than reading it."""
+"""The statistics of a region. One pass gives all that are wanted."""
 
 from torch import Tensor
 
 from .. import launch
+from ..stages import Statistic
 from .arguments import check_dtype, check_images, for_each_image, regions
 
 
-def _measured(images: Tensor, roi: Tensor | None, roi_format: str, mean: Tensor | None = None) -> tuple[Tensor, ...]:
+def _measured(
+    wanted: int, images: Tensor, roi: Tensor | None, roi_format: str, mean: Tensor | None = None
+) -> list[Tensor]:
     check_images(images)
     check_dtype(images)
     if mean is not None:
         mean = for_each_image(mean, "mean", images, (1, images.shape[-3] + 1)).float().expand(-1, images.shape[-3] + 1)
-    return launch.measure(images, *((None, False) if roi is None else regions(roi, roi_format, images)), mean)
+    return launch.measure(images, *((None, False) if roi is None else regions(roi, roi_format, images)), mean, wanted)
 
 
 def image_statistics(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> tuple[Tensor, ...]:
-    return _measured(images, roi, roi_format)
+    return tuple(_measured(Statistic.ALL, images, roi, roi_format))
 
 
 def image_sum(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(images, roi, roi_format)[0]
+    return _measured(Statistic.SUM, images, roi, roi_format)[0]
 
 
 def image_min(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(images, roi, roi_format)[1]
+    return _measured(Statistic.MINIMUM, images, roi, roi_format)[0]
 
 
 def image_max(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(images, roi, roi_format)[2]
+    return _measured(Statistic.MAXIMUM, images, roi, roi_format)[0]
 
 
 def image_mean(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(images, roi, roi_format)[3]
+    return _measured(Statistic.MEAN, images, roi, roi_format)[0]
 
 
 def image_stddev(
     images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh", mean: Tensor | None = None
 ) -> Tensor:
-    return _measured(images, roi, roi_format, mean)[4]
+    return _measured(Statistic.DEVIATION, images, roi, roi_format, mean)[0]

@@ -20,14 +20,28 @@ from ..interchange import (
     layout_of,
     restored,
 )
-from ..lowering import LOWERINGS
-from ..plan import finish, plan_for, unwrapped
-from ..stages import IMAGE_TYPES, WRAPPED_TYPES, Copy, Unsupported
+from ..lowering import LOWERINGS, Lowering
+from ..plan import unwrapped
+from ..prepared import prepared
+from ..stages import IMAGE_TYPES, WRAPPED_TYPES, Copy, Pad, Resize, Stage, Unsupported, Warp
 
 Result = TypeVar("Result")
 
 
 Numbers = float | Sequence[float] | Sequence[Sequence[float]] | Producer
+
+
+def _interleaving(lowering: Lowering) -> Lowering:
+    """Has the last launch write channels last, if it computes a new image."""
+
+    def lower(*arguments: Any, **keywords: Any) -> list[Stage]:
+        stages = lowering(*arguments, **keywords)
+        return [*stages, Copy(True)] if stages and isinstance(stages[-1], (Copy, Pad, Resize, Warp)) else stages
+
+    return lower
+
+
+_INTERLEAVING = {name: _interleaving(lowering) for name, lowering in LOWERINGS.items()}
 
 
 def call(
@@ -40,7 +54,7 @@ def call(
     **ours: Any,
 ) -> torch.Tensor:
     """Runs the functional `name`. Only the lowering is given `ours`."""
-    if is_adapted(inpt, layout):
+    if layout is not None or (type(inpt) is not torch.Tensor and is_foreign(inpt)):
         last = is_channels_last(layout_of(inpt, layout))
         return adapted(
             inpt, layout, lambda images: call(name, images, *arguments, stream=stream, interleaved=last, **ours)
@@ -50,14 +64,11 @@ def call(
     function = getattr(stock, name)
     if type(inpt) not in WRAPPED_TYPES or type(inpt) in _KERNEL_REGISTRY[function]:
         try:
-            plan = plan_for(inpt)
-            plan.add(LOWERINGS[name](plan.spec, *arguments, **ours))
+            work = prepared((_INTERLEAVING if interleaved else LOWERINGS)[name], inpt, arguments, ours)
         except Unsupported:
             pass
         else:
-            if interleaved and plan.launches[-1].takes_steps and not (plan.is_view() or plan.overwrites_source):
-                plan.add([Copy(True)])
-            return finish(plan, inpt)
+            return work(inpt)
     if ours.get("seed") is None:
         return corrected(name, function, inpt, *arguments)
     with torch.random.fork_rng([inpt.device] if inpt.is_cuda else []):

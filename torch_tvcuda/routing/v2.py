@@ -19,7 +19,7 @@ from ..corrections import corrected, exact_autocontrast
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
 from ..pipeline import driver
 from ..pipeline.sample import Sample
-from ..plan import finish, plan_for
+from ..prepared import prepared
 from ..stages import PLAIN_TYPES, WRAPPED_TYPES
 
 
@@ -99,12 +99,11 @@ def _routed(stock: Callable[..., Any], lowering: Lowering, kinds: tuple[type, ..
             try:
                 if is_view is not None and is_view(*args, **kwargs):
                     return stock(*args, **kwargs)
-                plan = plan_for(args[0])
-                plan.add(lowering(plan.spec, *args[1:], **kwargs))
+                work = prepared(lowering, args[0], args[1:], kwargs)
             except ARGUMENT_ERRORS:
                 pass  # torchvision either covers the call or raises its own error
             else:
-                return finish(plan, args[0])
+                return work(args[0])
             return corrected(lowering.__name__, stock, *args, **kwargs)
         return stock(*args, **kwargs)
 

@@ -42,7 +42,7 @@ class CpuBackend {
   // Bands depend only on the size, so that the result does not depend on the threads.
   void run(const MeasureJob& batch) const {
     const int64_t row_bytes = int64_t(batch.width) * batch.channels * size_of(batch.source.dtype);
-    const int band = clamp<int64_t>(kBytesPerThread / row_bytes, 1, 8192),
+    const int band = clamp<int64_t>(2 * kBytesPerThread / row_bytes, 1, 8192),
               bands = divide_up(batch.height, band);
     const auto for_each = [&](int64_t count, int64_t bytes, auto work) {
       at::parallel_for(0, count, forked_ ? count : divide_up(kBytesPerThread, bytes),

@@ -44,8 +44,8 @@ inline void define_families(torch::Library& library) {
                     .c_str());
   }
   library.def(
-      "measure(Tensor images, Tensor? regions, bool inclusive, Tensor? means) -> (Tensor, Tensor, "
-      "Tensor, Tensor, Tensor)");
+      "measure(Tensor images, Tensor? regions, bool inclusive, Tensor? means, int wanted) -> "
+      "Tensor[]");
   library.def("erase_(Tensor(a!)[] images, Tensor boxes, Tensor values) -> ()");
   library.def(
       "draw_boxes(Tensor uniforms, Tensor sizes, float[2] scale, float[2] ratio, bool erases) -> "
@@ -191,10 +191,10 @@ struct Families {
     return run_warp(std::move(call), axes, fills, filter);
   }
 
-  // Sums, minima, maxima, means and deviations. This alone takes int8.
-  static std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> measure(
-      const at::Tensor& images, const OptionalTensor& regions, bool inclusive,
-      const OptionalTensor& means) {
+  // Those wanted of the sums, minima, maxima, means and deviations. This alone takes int8.
+  static std::vector<at::Tensor> measure(const at::Tensor& images, const OptionalTensor& regions,
+                                         bool inclusive, const OptionalTensor& means,
+                                         int64_t wanted) {
     const bool is_signed = images.scalar_type() == at::kChar;
     const at::Tensor levels = is_signed ? images.view(at::kByte) : images;
     Call<Backend, MeasureJob> call(levels);
@@ -205,15 +205,15 @@ struct Families {
 
     at::DimVector shape(leading_sizes(images));
     shape.push_back(images.size(-3) + 1);
-    const auto result = [&](at::ScalarType type, auto*& data) {
-      const at::Tensor tensor = at::empty(shape, images.options().dtype(type));
-      data = static_cast<std::remove_reference_t<decltype(data)>>(tensor.mutable_data_ptr());
-      return tensor;
+    std::vector<at::Tensor> results;
+    const auto add = [&]<class Data>(Statistic statistic, at::ScalarType type, Data*& data) {
+      if (!(wanted & statistic)) return;
+      results.push_back(at::empty(shape, images.options().dtype(type)));
+      data = static_cast<Data*>(results.back().mutable_data_ptr());
     };
-    const std::tuple results{result(images.is_floating_point() ? at::kFloat : at::kLong, job.sums),
-                             result(images.scalar_type(), job.lows),
-                             result(images.scalar_type(), job.highs), result(at::kFloat, job.means),
-                             result(at::kFloat, job.deviations)};
+    add(kSum, images.is_floating_point() ? at::kFloat : at::kLong, job.sums);
+    add(kMinimum, images.scalar_type(), job.lows), add(kMaximum, images.scalar_type(), job.highs);
+    add(kMean, at::kFloat, job.means), add(kDeviation, at::kFloat, job.deviations);
     call.run();
     return results;
   }

@@ -168,8 +168,8 @@ struct EraseJob : Job {
 // region, and a row of parameters holds the means about which to take deviations.
 struct MeasureJob : Job {
   bool inclusive;
-  uint8_t sign_bit;  // 128 if the bytes are int8
-  void *sums, *lows, *highs;
+  uint8_t sign_bit;           // 128 if the bytes are int8
+  void *sums, *lows, *highs;  // null unless wanted
   float *means, *deviations;
   Moments* partials;  // on the CPU, where a call adds those of its rows
 
@@ -189,17 +189,18 @@ struct MeasureJob : Job {
     const auto put = [&](int c, const Moments& range, long long whole, double sum, double mean,
                          double variance) {
       const int64_t at = int64_t(image) * (channels + 1) + c;
-      if (is_integer) store(static_cast<long long*>(sums) + at, whole);
-      if (!is_integer) store(static_cast<float*>(sums) + at, float(sum));
+      if (sums && is_integer) store(static_cast<long long*>(sums) + at, whole);
+      if (sums && !is_integer) store(static_cast<float*>(sums) + at, float(sum));
       with_type(source.dtype, [&]<class T>(T) {
         const auto bits = [&](float value) {
           return Storage<T>(
               encode<T>(is_integer ? clamp<float>(value, -sign_bit, 255 - sign_bit) : value));
         };
-        store(static_cast<Storage<T>*>(lows) + at, bits(range.low));
-        store(static_cast<Storage<T>*>(highs) + at, bits(range.high));
+        if (lows) store(static_cast<Storage<T>*>(lows) + at, bits(range.low));
+        if (highs) store(static_cast<Storage<T>*>(highs) + at, bits(range.high));
       });
-      store(means + at, float(mean)), store(deviations + at, float(sqrt(variance)));
+      if (means) store(means + at, float(mean));
+      if (deviations) store(deviations + at, float(sqrt(variance)));
     };
 
     Moments all;

@@ -6,6 +6,9 @@
 
 namespace tvcuda {
 
+// Which statistics a call wants, as bits. These numbers are stored in exported programs.
+enum Statistic : int32_t { kSum = 1, kMinimum = 2, kMaximum = 4, kMean = 8, kDeviation = 16 };
+
 // Of one channel's values less `pivot`. With a pivot among them, a large mean costs a float no
 // precision. Sums of bytes are exact.
 struct alignas(16) Moments {

@@ -98,10 +98,10 @@ struct Footprint {
 
   TV_INLINE Footprint(Lane position, bool maps) {
     Lane nearest = position + 0x1.8p23f - 0x1.8p23f;  // ties go to even
-    if (maps) {
-      const Lane outward = position < 0 ? position - 0.5f : position + 0.5f,
-                 miss = position - nearest;
-      nearest = (miss == 0.5f) | (miss == -0.5f) ? outward : nearest;
+    if (maps) {  // just under a half, or the sum would round up from just under a tie
+      const Lane outward =
+          position + (position < 0 ? splat<Lane>(-0x1.fffffep-2f) : splat<Lane>(0x1.fffffep-2f));
+      nearest = Native<Lane>::from_integer(Native<Lane>::truncate(outward));
     }
     const Lane before = Native<Lane>::floor(position), t = position - before;
     first = kTaps == 1 ? nearest : kTaps == 2 ? before : before - 1;
@@ -112,10 +112,6 @@ struct Footprint {
       weights[0] = cubic(t + 1, a), weights[1] = cubic(t, a);
       weights[2] = cubic(1 - t, a), weights[3] = cubic(2 - t, a);
     }
-  }
-
-  TV_INLINE auto is_all_inside(int side) const {
-    return (first >= 0.f) & (first <= float(side - kTaps));
   }
 
   TV_INLINE auto is_inside(int tap, int side) const {

@@ -18,6 +18,10 @@ Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]) {
   return Bytes(_mm256_inserti128_si256(low, load<__m128i>(base + offsets[1]), 1));
 }
 
+Bits load_quads(const uint8_t* base, const uint32_t* offsets) {
+  return Bits(load_windows(base, {offsets[0], offsets[4]}));
+}
+
 Bytes pick(Bytes windows, Bytes choice) {
   return Bytes(_mm256_shuffle_epi8(__m256i(windows), __m256i(choice)));
 }
@@ -47,6 +51,9 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
 bool all_lanes(Ints mask) { return _mm256_movemask_ps(__m256(mask)) == 0xff; }
 Floats minimum(Floats a, Floats b) { return _mm256_min_ps(b, a); }
 Floats maximum(Floats a, Floats b) { return _mm256_max_ps(b, a); }
+Doubles widened(Floats values, int half) {
+  return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(values, 1) : _mm256_castps256_ps128(values));
+}
 Floats round_down(Floats values) { return _mm256_floor_ps(values); }
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 

@@ -20,6 +20,13 @@ Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]) {
   return load<Bytes>(base + offsets[0]);
 }
 
+Bits load_quads(const uint8_t* base, const uint32_t* offsets) {
+  __m512i quads = _mm512_castsi128_si512(load<__m128i>(base + offsets[0]));
+  quads = _mm512_inserti32x4(quads, load<__m128i>(base + offsets[4]), 1);
+  quads = _mm512_inserti32x4(quads, load<__m128i>(base + offsets[8]), 2);
+  return Bits(_mm512_inserti32x4(quads, load<__m128i>(base + offsets[12]), 3));
+}
+
 Bytes pick(Bytes windows, Bytes choice) {
   const __mmask64 chosen = _mm512_testn_epi8_mask(__m512i(choice), _mm512_set1_epi8(kPickZero));
   return Bytes(_mm512_maskz_permutexvar_epi8(chosen, __m512i(choice), __m512i(windows)));
@@ -47,6 +54,9 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
 bool all_lanes(Ints mask) { return _mm512_movepi32_mask(__m512i(mask)) == 0xffff; }
 Floats minimum(Floats a, Floats b) { return _mm512_min_ps(b, a); }
 Floats maximum(Floats a, Floats b) { return _mm512_max_ps(b, a); }
+Doubles widened(Floats values, int half) {
+  return _mm512_cvtps_pd(half ? _mm512_extractf32x8_ps(values, 1) : _mm512_castps512_ps256(values));
+}
 Floats round_down(Floats values) { return _mm512_floor_ps(values); }
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 

@@ -9,9 +9,13 @@ namespace {
 class LevelTable {
  public:
   LevelTable(Program program, RunLayout layout, Dtype source) : period_(layout.pixel) {
-    while (source == Dtype::UInt8 && steps_ < program.steps && program[steps_].is_integer() &&
-           !program[steps_].mixes()) {
-      ++steps_;
+    // Steps through floats are worth a table only where looking up is quick.
+    const bool is_quick = kWindowBytes == 64 && (period_ == 1 || period_ == 3);
+    for (int s = 0; source == Dtype::UInt8 && s < program.steps && !program[s].mixes(); ++s) {
+      if (program[s].is_integer())
+        steps_ = s + 1;
+      else if (!is_quick)
+        break;
     }
     if (steps_ == 0) return;
     program.steps = steps_;
@@ -37,6 +41,16 @@ class LevelTable {
     if (period == 1) {
       for (; i + kBytes <= count; i += kBytes) store(out + i, look_up(levels, load<Bytes>(in + i)));
     } else if (period == 3) {
+      for (; kWindowBytes == 64 && i + 3 * kBytes <= count; i += 3 * kBytes) {
+        TV_UNROLL
+        for (int v = 0; v < 3; ++v) {
+          const Bytes own = load<Bytes>(in + i + v * kBytes),
+                      channel = (byte_numbers() + uint8_t(v * kBytes)) % 3;
+          store(out + i + v * kBytes, channel == 0   ? look_up(levels, own)
+                                      : channel == 1 ? look_up(levels + kLevels, own)
+                                                     : look_up(levels + 2 * kLevels, own));
+        }
+      }
       for (; i < count; i += 3) {
         const uint8_t r = in[i], g = in[i + 1], b = in[i + 2];
         out[i] = levels[r], out[i + 1] = levels[kLevels + g], out[i + 2] = levels[2 * kLevels + b];

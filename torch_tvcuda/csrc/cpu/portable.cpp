@@ -16,6 +16,10 @@ Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]) {
   return load<Bytes>(base + offsets[0]);
 }
 
+Bits load_quads(const uint8_t* base, const uint32_t* offsets) {
+  return load<Bits>(base + offsets[0]);
+}
+
 Bytes pick(Bytes windows, Bytes choice) {
   return choice < kPickZero ? __builtin_shuffle(windows, choice) : Bytes{};
 }
@@ -41,6 +45,8 @@ Bytes look_up(const uint8_t* table, Bytes levels) {
 bool all_lanes(Ints mask) { return mask[0] & mask[1] & mask[2] & mask[3]; }
 Floats minimum(Floats a, Floats b) { return b < a ? b : a; }
 Floats maximum(Floats a, Floats b) { return b > a ? b : a; }
+
+Doubles widened(Floats values, int half) { return Doubles{values[2 * half], values[2 * half + 1]}; }
 
 Floats round_down(Floats values) {
   const Floats whole = __builtin_convertvector(__builtin_convertvector(values, Ints), Floats);

@@ -47,12 +47,18 @@ class Reader {
 
     if (!gapless_) shuffle_ = Shuffle<Element>(offsets(x, first, count));
     if (gapless_ && !fills && count < columns) {
-      borders_ = {Shuffle<Element>(offsets(x, 0, before)),
-                  Shuffle<Element>(offsets(x, before + count, after))};
+      // A whole vector takes one shuffle, however little of it is border.
+      const int least = lesser<int>(divide_up<int>(kBytes / sizeof(T), layout.pixel), columns);
+      const int last = after ? greater(after, least) : 0;
+      borders_.emplace_back(offsets(x, 0, before ? greater(before, least) : 0));
+      borders_.emplace_back(offsets(x, columns - last, last));
+      second_border_ = (columns - last) * layout.pixel;
     }
     if (gapless_ && count > 0) start_ = x.source_of(first) * image.column_stride;
     image_.data += start_;
   }
+
+  bool keeps_layout() const { return layout_.matches(image_, sizeof(T)); }
 
   // Whether consecutive rows form one run in the image itself.
   bool is_dense() const {
@@ -106,15 +112,18 @@ class Reader {
     const int64_t stride = rows_.range.flip ? -image_.row_stride : image_.row_stride;
     if (!gapless_) shuffle_.template run<kRows>(in, stride, image_.end, out + lead_, length);
     const bool fills = borders_.empty();
+    // A short fill is one store, whose excess the copy then overwrites.
+    const int least = gapless_ ? lesser<int>(kBytes / sizeof(T), length) : 0;
     if (!fills) {
       borders_[0].template run<kRows>(in - start_, stride, image_.end, out, length);
-      borders_[1].template run<kRows>(in - start_, stride, image_.end, out + lead_ + inner_,
+      borders_[1].template run<kRows>(in - start_, stride, image_.end, out + second_border_,
                                       length);
     }
     for (int row = 0; row < kRows; ++row, in += stride, out += length) {
-      if (fills && lead_ > 0) copy_fill(plane, 0, lead_, out);
+      if (fills && lead_ > 0) copy_fill(plane, 0, greater(lead_, least), out);
+      if (fills && lead_ + inner_ < length)
+        copy_fill(plane, lesser(lead_ + inner_, length - least), length, out);
       if (gapless_) memcpy(out + lead_, in, inner_ * sizeof(T));
-      if (fills && lead_ + inner_ < length) copy_fill(plane, lead_ + inner_, length, out);
     }
   }
 
@@ -139,8 +148,9 @@ class Reader {
     }
   }
 
-  void copy_fill(int plane, int begin, int end, Element* out) const {
+  TV_INLINE void copy_fill(int plane, int begin, int end, Element* out) const {
     const Element* run = &fill_runs_[int64_t(plane) * layout_.length];
+    if ((end - begin) * sizeof(T) == kBytes) return store(out + begin, load<Bytes>(run + begin));
     memcpy(out + begin, run + begin, (end - begin) * sizeof(T));
   }
 
@@ -152,6 +162,7 @@ class Reader {
   int64_t start_ = 0;  // by which `image_` has moved, to the first column that is copied whole
   Shuffle<Element> shuffle_;
   std::vector<Shuffle<Element>> borders_;
+  int second_border_;
   std::vector<Element> fill_runs_;
 };
 

@@ -42,7 +42,6 @@ TV_INLINE void for_each_vector(const Storage<T>* const* runs, RunLayout layout, 
 }
 
 std::vector<float> grey_mean(const Job& job, const View& source) {
-  using Doubles = double __attribute__((vector_size(2 * kBytes)));
   Doubles sums{};
   for_each_row(job, source, [&]<class T>(T, const Storage<T>* const* runs, RunLayout layout, int) {
     Floats row{};  // exact for uint8, since a strip is short
@@ -50,10 +49,10 @@ std::vector<float> grey_mean(const Job& job, const View& source) {
     for_each_vector<T>(runs, layout, [&](Rgb<Floats> pixels, Ints is_real) TV_INLINE_LAMBDA {
       row += is_real ? is_rgb ? grey(pixels, sizeof(T) == 1) : pixels.r : 0;
     });
-    sums += __builtin_convertvector(row, Doubles);
+    sums += widened(row, 0) + widened(row, 1);
   });
   double sum = 0;
-  for (int i = 0; i < kLanes; ++i) sum += sums[i];
+  for (int i = 0; i < kLanes / 2; ++i) sum += sums[i];
   return {float(sum / source.height / source.width)};
 }
 

@@ -22,8 +22,11 @@ using Shorts = int16_t __attribute__((vector_size(kBytes)));
 using Ints = int32_t __attribute__((vector_size(kBytes)));
 using Bits = uint32_t __attribute__((vector_size(kBytes)));
 using Floats = float __attribute__((vector_size(kBytes)));
+using Doubles = double __attribute__((vector_size(kBytes)));
 
 TV_INLINE Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]);
+// Each 16 bytes come from every fourth of `offsets`.
+TV_INLINE Bits load_quads(const uint8_t* base, const uint32_t* offsets);
 // Each byte of `choice` is an index into its window, or has the bit kPickZero.
 TV_INLINE Bytes pick(Bytes windows, Bytes choice);
 // sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
@@ -35,6 +38,8 @@ TV_INLINE Bytes look_up(const uint8_t* table, Bytes levels);
 TV_INLINE Floats minimum(Floats a, Floats b);
 TV_INLINE Floats maximum(Floats a, Floats b);
 TV_INLINE bool all_lanes(Ints mask);
+// The lower or the upper half.
+TV_INLINE Doubles widened(Floats values, int half);
 TV_INLINE Floats round_down(Floats values);
 TV_INLINE Floats multiply_add(Floats a, Floats b, Floats c);
 TV_INLINE Bits load_bits(const uint8_t* from);
@@ -69,6 +74,8 @@ TV_INLINE Ints lane_numbers() {
   for (int i = 0; i < kLanes; ++i) numbers[i] = i;
   return numbers;
 }
+
+TV_INLINE Bytes byte_numbers() { return Bytes(lane_numbers() * 0x04040404 + 0x03020100); }
 
 TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]) {
   constexpr int kGroups = kLanes / 4;

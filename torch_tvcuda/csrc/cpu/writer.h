@@ -36,8 +36,10 @@ class Writer {
   // The reader's rows from `source_top` on become `rows` target rows from `top` on.
   void write(const Reader<T>& reader, int source_top, int top, int rows) const {
     const bool dense_source = reader.is_dense();
-    const bool unbuffered =
-        dense_ && dense_source && planes_ == layout_.planes && !(computes_ && table_.steps() > 0);
+    // A change of layout rereads the source for each plane, so that goes by bands too.
+    const bool only_copies = !computes_ && table_.steps() == 0 && reader.keeps_layout();
+    const bool unbuffered = dense_ && planes_ == layout_.planes &&
+                            (only_copies || (dense_source && !(computes_ && table_.steps() > 0)));
     const int band_rows = unbuffered ? rows : band_rows_;
     for (int done = 0; done < rows; done += band_rows) {
       const int count = lesser(band_rows, rows - done), y = source_top + done;
