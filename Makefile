@@ -5,13 +5,16 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 KERNELS := $(shell find torch_tvcuda/csrc -type f)
 NATIVE := $(KERNELS) $(wildcard test/emulator/*.h test/emulator/*.cpp benchmarks/*.cpp)
 
-.PHONY: demo test bench lint format
+.PHONY: demo test test-oldest bench lint format
 
 demo: $(VENV)/.built
 	$(VENV)/bin/python examples/demo.py $(if $(IMAGE),"$(IMAGE)")
 
-test: $(VENV)/.built
-	$(VENV)/bin/python -m pytest -q
+test: $(VENV)/.built $(VENV)/.test-packages
+	$(VENV)/bin/python -m pytest -q -n auto
+
+test-oldest:
+	$(MAKE) test VENV=.venv-oldest PINS="torch==2.11.* torchvision==0.26.*"
 
 bench: $(VENV)/.built
 	$(VENV)/bin/python benchmarks/run.py
@@ -29,7 +32,11 @@ format: $(VENV)/.linters
 
 $(VENV)/.packages: requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install -q -r requirements.txt
+	$(VENV)/bin/pip install -q -r requirements.txt $(foreach pin,$(PINS),"$(pin)")
+	@touch $@
+
+$(VENV)/.test-packages: test/requirements.txt $(VENV)/.packages
+	$(VENV)/bin/pip install -q -r test/requirements.txt
 	@touch $@
 
 $(VENV)/.linters: $(VENV)/.packages

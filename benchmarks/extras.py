@@ -65,7 +65,7 @@ def workloads(height: int, width: int, top: float) -> list[Work]:
         return Work(
             f"remap, {name}, {edge}",
             lambda image: functional.remap(image, maps, name, edge),
-            lambda image: cv2.remap(image, array, None, code, borderMode=edge_code),  # type: ignore[call-overload]
+            lambda image: cv2.remap(image, array, None, code, borderMode=edge_code),
             allowed,
         )
 

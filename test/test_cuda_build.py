@@ -37,7 +37,7 @@ def test_every_kernel_loads_and_stores_16_bytes():
     kernels = dump("-sass", "-arch", "sm_90").split("Function : ")[1:]
     assert kernels
     lacking = lambda access: {re.search(r"[a-z_]+_kernel", code)[0] for code in kernels if access not in code}  # noqa: E731
-    small = "draw_kernel", "erase_kernel"  # which move next to nothing
+    small = "draw_kernel", "embed_kernel", "erase_kernel"  # which move next to nothing
     # These two gather single taps, and the third stores rows of 8x8 blocks.
     assert lacking("LDG.E.128") == {"warp_kernel", "jpeg_decode_kernel", *small}
     assert lacking("STG.E.128") == {"jpeg_code_kernel", "report_kernel", *small}

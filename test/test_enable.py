@@ -6,7 +6,7 @@ import sys
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torchvision import tv_tensors
+from torchvision import transforms, tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as stock
 from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
@@ -15,13 +15,19 @@ import torch_tvcuda
 from torch_tvcuda import _library
 from torch_tvcuda.check.cases import CASES, noise
 from torch_tvcuda.check.pipelines import PIPELINES
+from torch_tvcuda.pipeline import v1
 
 
 def torchvision_objects():
     modules = {
         name: dict(vars(module)) for name, module in sys.modules.items() if name.startswith("torchvision.transforms")
     }
-    return modules, {key: dict(kernels) for key, kernels in _KERNEL_REGISTRY.items()}, dict(vars(v2.Compose))
+    classes = v2.Compose, transforms.Compose, *v1.PRESETS
+    return (
+        modules,
+        {key: dict(kernels) for key, kernels in _KERNEL_REGISTRY.items()},
+        [dict(vars(kind)) for kind in classes],
+    )
 
 
 def test_disable_restores_every_object():

@@ -1,5 +1,6 @@
 """Every example runs, and does what it says."""
 
+import os
 import re
 import subprocess
 import sys
@@ -13,9 +14,15 @@ from torchvision.io import decode_image
 ROOT = Path(__file__).parents[1]
 
 
-def run(name, *arguments):
-    command = [sys.executable, ROOT / "examples" / name, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+def run(name, *arguments, launcher=()):
+    command = [sys.executable, *launcher, ROOT / "examples" / name, *map(str, arguments)]
+    return subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env={**os.environ, "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"},
+    )
 
 
 @pytest.fixture
@@ -42,3 +49,35 @@ def test_the_gallery_in_the_docs_is_what_the_example_draws(tmp_path):
     assert run("gallery.py", tmp_path / "gallery.png").returncode == 0
     ours, shown = (decode_image(folder / "gallery.png") for folder in (tmp_path, ROOT / "docs"))
     assert torch.isclose(ours.float(), shown.float(), atol=3).float().mean() > 0.98  # Pillow's shapes vary a little
+
+
+def test_every_example_is_run_here():
+    source = Path(__file__).read_text()
+    assert [path.name for path in (ROOT / "examples").glob("*.py") if f'run("{path.name}"' not in source] == []
+
+
+def test_demo():
+    result = run("demo.py")
+    assert result.stdout.count("1 launch, 0 fallbacks") >= 2 and "with enable()" in result.stdout, result.stderr
+
+
+def test_two_ranks_draw_apart_and_learn_together(folder):
+    launcher = (
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    )
+    result = run("ddp.py", folder, "--batch", 4, "--epochs", 8, launcher=launcher)
+    rows = sorted(re.findall(r"rank (\d): seed (\d+), loss ([\d.]+), weights (-?[\d.]+)", result.stdout))
+    assert [row[0] for row in rows] == ["0", "1"], result.stderr
+    assert rows[0][1] != rows[1][1] and rows[0][3] == rows[1][3] and all(float(row[2]) < 0.4 for row in rows)
+
+
+def test_ray_maps_batches_in_two_processes(folder):
+    result = run("ray_data.py", folder, "--batch", 2, "--workers", 2)
+    assert "16 images of shape (224, 224, 3) from 2 processes" in result.stdout, result.stderr
+    # Half are red and half are blue.
+    assert re.search(r"mean colour 0\.(50|49) 0\.00 0\.(50|49)", result.stdout)

@@ -17,6 +17,22 @@ def test_check_passes():
     assert "All results match" in report.stdout
 
 
+@pytest.mark.parametrize(
+    ("pretence", "message"),
+    [
+        ("torch.__version__ = '2.99.0'", "was built for torch"),
+        ("torch.ops.load_library = lambda path: open(path + '.missing')", "another build of torch"),
+    ],
+)
+def test_another_torch_is_met_with_the_command_that_fixes_it(pretence, message):
+    report = subprocess.run(
+        [sys.executable, "-c", f"import torch, torchvision; {pretence}; import torch_tvcuda"],
+        capture_output=True,
+        text=True,
+    )
+    assert message in report.stderr and f"{sys.executable} -m pip install --no-build-isolation" in report.stderr
+
+
 def test_check_fails_on_a_wrong_result(monkeypatch, capsys):
     monkeypatch.setattr(functional, "vertical_flip", functional.horizontal_flip)
     assert not check.check()
@@ -30,7 +46,17 @@ NARROWER = {"AVX512": ["avx2", "default"], "AVX2": ["default"]}.get(torch.backen
 
 @pytest.mark.parametrize("capability", NARROWER)
 def test_narrower_instruction_sets(capability):
-    tests = ["test_parity.py", "test_right_values.py", "test_compose.py", "test_operators.py", "-k", "not opcheck"]
+    tests = [
+        "test_parity.py",
+        "test_right_values.py",
+        "test_compose.py",
+        "test_operators.py",
+        "test_borders.py",
+        "test_remap.py",
+        "test_statistics.py",
+        "-k",
+        "not opcheck",
+    ]
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--backend=cpu", *tests],
         cwd=Path(__file__).parent,

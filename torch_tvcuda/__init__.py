@@ -2,6 +2,7 @@
 
 from . import functional, meta, ops, transforms  # noqa: F401
 from .batch.collate import Packed, collate
+from .batch.dice import _stream_in_state  # noqa: F401
 from .pipeline.compose import Compose
 from .pipeline.explain import explain
 from .routing import disable, enable, is_enabled

@@ -137,7 +137,7 @@ class Launch:
             row += [y.length, core.height, self.y.start, self.y.flip, x.length, core.width, self.x.start, self.x.flip]
         return row
 
-    def call(self, traced: bool) -> Call:
+    def call(self, traced: rows.Traced) -> Call:
         y, x, core = self.source_y, self.source_x, self.core
         program = rows.program(self.steps, traced) if self.steps else None
         if program is not None and isinstance(core, Operands):
@@ -161,13 +161,13 @@ class Launch:
         return ("pixel", output, channels, crop) if self.steps or self.copies else ("_view", (), channels, crop)
 
 
-def _arguments(core: Core, output: tuple[Any, ...], traced: bool) -> tuple[Any, ...]:
+def _arguments(core: Core, output: tuple[Any, ...], traced: rows.Traced) -> tuple[Any, ...]:
     if isinstance(core, Reduce):
         return core.reduction, *output
     if isinstance(core, Blur):
         return rows.floats(core.sigmas, traced), core.radii, *output
     if isinstance(core, Sharpen):
-        return rows.floats([core.amount], traced), *output
+        return rows.floats([field for field in core if field is not None], traced), *output
     if isinstance(core, Warp):
         matrix, fill = rows.floats(core.matrix, traced), rows.floats(core.fill, traced) if core.fill else None
         return matrix, core.displacement, fill, [core.height, core.width], core.projection, core.filter, *output

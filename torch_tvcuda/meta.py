@@ -59,6 +59,11 @@ def _select_channels(images: torch.Tensor, order: Sequence[int]) -> torch.Tensor
     return images.new_empty(images.shape)
 
 
+@torch.library.register_fake("tvcuda::upload")
+def _upload(like: torch.Tensor, host: torch.Tensor) -> torch.Tensor:
+    return like.new_empty(host.shape, dtype=host.dtype)
+
+
 @torch.library.register_fake("tvcuda::draw_boxes")
 def _draw_boxes(uniforms: torch.Tensor, *arguments: Any) -> torch.Tensor:
     return uniforms.new_empty((4, uniforms.shape[0]), dtype=torch.int32)

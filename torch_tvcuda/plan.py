@@ -8,7 +8,7 @@ from torchvision import tv_tensors
 
 from ._library import HAS_CUDA
 from .launch import Call, Launch, Range, run
-from .rows import is_traced
+from .rows import traced_on
 from .stages import (
     DTYPES,
     IMAGE_TYPES,
@@ -153,7 +153,7 @@ class Plan:
             spec.whole_rows = True
 
     def calls(self) -> list[Call]:
-        traced = is_traced(self.source)
+        traced = traced_on(self.source)
         return [launch.call(traced) for launch in self.launches]
 
     def run(self) -> torch.Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _are_functorch_transforms_active, _is_tracing  # type: ignore[attr-defined]
+from torch._C import _are_functorch_transforms_active, _is_tracing
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 from torchvision.transforms import InterpolationMode

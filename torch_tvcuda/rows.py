@@ -8,26 +8,33 @@ import torch
 
 from .stages import DTYPES, Operands, Step
 
+# In a trace, the device for rows: a CUDA graph can hold no tensor of the host's. Otherwise None.
+Traced = torch.device | None
+
+
+def traced_on(images: torch.Tensor) -> Traced:
+    return images.device if is_traced(images) else None
+
 
 def is_traced(images: torch.Tensor) -> bool:
     return torch.compiler.is_compiling() or type(images) is not torch.Tensor
 
 
-def integers(values: Sequence[int], traced: bool) -> torch.Tensor:
-    if traced:
-        return torch.tensor(values, dtype=torch.int32, device="cpu")
+def integers(values: Sequence[int], traced: Traced) -> torch.Tensor:
+    if traced is not None:
+        return torch.tensor(values, dtype=torch.int32, device=traced)
     # A third of torch.tensor's cost, which counts beside a small image.
     return torch.frombuffer(array("i", values), dtype=torch.int32)
 
 
-def floats(values: Sequence[float], traced: bool) -> torch.Tensor:
-    if traced:
-        return torch.tensor(values, dtype=torch.float32, device="cpu")
+def floats(values: Sequence[float], traced: Traced) -> torch.Tensor:
+    if traced is not None:
+        return torch.tensor(values, dtype=torch.float32, device=traced)
     return torch.frombuffer(array("f", values), dtype=torch.float32)
 
 
-def program(steps: Sequence[Step], traced: bool) -> torch.Tensor:
-    return _program(steps, True) if traced else _cached_program(tuple(steps), False)
+def program(steps: Sequence[Step], traced: Traced) -> torch.Tensor:
+    return _cached_program(tuple(steps), None) if traced is None else _program(steps, traced)
 
 
 def widened(operands: tuple[float, ...], width: int) -> tuple[float, ...]:
@@ -43,7 +50,7 @@ def program_fields(steps: Sequence[Step]) -> list[float]:
     return fields
 
 
-def _program(steps: Sequence[Step], traced: bool) -> torch.Tensor:
+def _program(steps: Sequence[Step], traced: Traced) -> torch.Tensor:
     return floats(program_fields(steps), traced).view(len(steps), -1)
 
 
@@ -67,6 +74,6 @@ def with_operands(program: torch.Tensor, operands: Operands) -> torch.Tensor:
 
 def uploaded(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Without waiting for the device."""
-    if tensor.is_cpu and device.type == "cuda" and not torch.compiler.is_compiling():
-        tensor = tensor.pin_memory()
-    return tensor.to(device, non_blocking=tensor.is_cpu)
+    if tensor.is_cpu and device.type == "cuda" and not is_traced(tensor):
+        return torch.ops.tvcuda.upload(torch.empty(0, device=device), tensor)
+    return tensor.to(device)

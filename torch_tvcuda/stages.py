@@ -34,6 +34,7 @@ class Operation:
     ROUND, MULTIPLY, SUBTRACT, DIVIDE, BRIGHTNESS, GAMMA, INVERT, POSTERIZE, SOLARIZE = range(9)
     CONTRAST, SUBTRACT_MINIMUM, STRETCH, EQUALIZE, GREY, SATURATION, HUE, PERMUTE = range(9, 17)
     SIGNED, CLAMP, AT_LEAST, AT_MOST, DARKEST = range(17, 22)
+    AS_V1 = 64  # added to one
 
 
 class Reduction:
@@ -176,6 +177,7 @@ class Blur(NamedTuple):
 
 class Sharpen(NamedTuple):
     amount: float
+    v1_factor: float | None = None
 
 
 class Warp(NamedTuple):

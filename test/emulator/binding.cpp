@@ -84,6 +84,14 @@ std::vector<int64_t> take_counts() {
           counts.bytes_accessed};
 }
 
+at::Tensor embed(const at::Tensor& host) {
+  const at::Tensor copy = at::empty(host.sizes(), host.options());
+  auto* to = static_cast<uint8_t*>(copy.mutable_data_ptr());
+  emulator::run({{}, {{to, to + copy.nbytes()}}},
+                [&] { cuda::embed(host.const_data_ptr(), host.nbytes(), to, nullptr); });
+  return copy;
+}
+
 at::Tensor reverse_words(const at::Tensor& words, const std::string& fault) {
   const at::Tensor result = at::empty(words.sizes(), words.options());
   const auto* in = static_cast<const uint8_t*>(words.const_data_ptr());
@@ -98,6 +106,7 @@ at::Tensor reverse_words(const at::Tensor& words, const std::string& fault) {
 TORCH_LIBRARY(tvcuda_emulated, library) {
   define_families(library);
   library.def("take_counts", take_counts);
+  library.def("embed", embed);
   library.def("reverse_words", reverse_words);
 }
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..rows import uploaded
 from ..stages import Each
 
 _CPU = torch.device("cpu")
@@ -25,9 +25,18 @@ class Stream:
             raise ValueError(f"generator must be on the CPU, whatever the images' device, got {generator.device}")
         self.generator = generator
         self._in_worker: tuple[int, torch.Generator] | None = None
-        _STREAMS[number := next(_NUMBERS)] = self
+        _STREAMS[id(generator)] = self
         with torch.inference_mode(False):
-            self.ticket = torch.tensor(number, device=_CPU)
+            self.ticket = torch.tensor(id(generator), device=_CPU)
+
+    @staticmethod
+    def of(generator: torch.Generator) -> "Stream":
+        """Pipelines that share a generator share its stream, so their copies share one too."""
+        return _STREAMS.get(id(generator)) or Stream(generator)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A generator's own pickle does not survive being sent to a spawned worker.
+        return _stream_in_state, (bytes(self.generator.get_state().tolist()),)
 
     def _current(self) -> torch.Generator:
         # Every loader worker starts from a copy of the same state, in every epoch.
@@ -59,7 +68,13 @@ class Stream:
 
 
 _STREAMS: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()
-_NUMBERS = itertools.count()
+
+
+def _stream_in_state(state: bytes) -> Stream:
+    return Stream(torch.Generator().set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8)))
+
+
+_stream_in_state.__module__ = "torch_tvcuda"  # pickles name it by a path that never moves
 
 
 def _seed(generator: torch.Generator) -> int:
@@ -91,6 +106,7 @@ class Dice:
             raise ValueError("a CUDA graph or an exported program cannot hold a generator: leave it out")
         self.readable = not (traced or captured)  # whether the host may look at a draw
         self.device = _CPU if self.readable or stream is not None else device
+        self.rows_on = device if traced else None
 
     def _draw(self, size: Sequence[int], normal: bool, dtype: torch.dtype, device: torch.device) -> Tensor:
         if self.stream is None:
@@ -120,7 +136,9 @@ class Dice:
 
     def table(self, values: tuple[Any, ...], dtype: torch.dtype) -> Tensor:
         """Constants, where the draws are. Nobody may change them."""
-        return _cached_table(values, dtype) if self.readable else torch.tensor(values, dtype=dtype, device=self.device)
+        if self.traced:
+            return torch.tensor(values, dtype=dtype, device=self.device)
+        return uploaded(_cached_table(values, dtype), self.device)
 
     def column(self, value: float | Tensor, dtype: torch.dtype) -> Tensor:
         """A value for each image. Nobody may change it."""

@@ -17,11 +17,11 @@ def stacked(fields: Sequence[Any], dtype: torch.dtype, dice: Dice) -> Tensor:
         if isinstance(field, Tensor):
             # Joining columns end to end takes a quarter of the time of torch.stack.
             return torch.cat([dice.column(field, dtype) for field in fields]).view(len(fields), dice.count).T
-    return (rows.integers if dtype == torch.int32 else rows.floats)(fields, dice.traced)
+    return (rows.integers if dtype == torch.int32 else rows.floats)(fields, dice.rows_on)
 
 
 def programs(steps: Sequence[Step], dice: Dice) -> Tensor | None:
     for step in steps:
         if isinstance(step.operation, Tensor) or isinstance(step.operands[0], Tensor):
             return stacked(rows.program_fields(steps), torch.float32, dice).unflatten(1, (len(steps), -1))
-    return rows.program(steps, dice.traced) if steps else None
+    return rows.program(steps, dice.rows_on) if steps else None

@@ -112,13 +112,22 @@ def _perspective(transform: Any, dice: Dice, height: Each, width: Each) -> Param
     corners = is_far * (sides - 1)
     inward = (dice.unit(4, 2) * ((transform.distortion_scale * (sides // 2)).floor() + 1)).floor()
     moved = corners + inward * (1 - 2 * is_far)
-    # Each corner gives two linear equations for the map from where it has moved back to where it was.
-    own = torch.cat([moved, torch.ones_like(moved[..., :1])], 2)
-    none = torch.zeros_like(own)
-    numerators = torch.stack([torch.cat([own, none], 2), torch.cat([none, own], 2)], 2)
-    equations = torch.cat([numerators, -corners[..., None] * moved[:, :, None]], 3).flatten(1, 2)
-    solution, _ = torch.linalg.solve_ex(equations, corners.flatten(1)[..., None])
-    return {"coefficients": list(solution[..., 0].float().unbind(1))}
+    # The map from the unit square to the moved corners, whose adjugate leads back. A solver might wait for a GPU.
+    first, second, third, fourth = torch.cat([moved, torch.ones_like(moved[..., :1])], 2).unbind(1)
+    weights = [
+        (torch.linalg.cross(a, b) * c).sum(1, True)
+        for a, b, c in ((second, fourth, third), (third, fourth, first), (second, third, first))
+    ]
+    origin = first * -weights[0]
+    across, down = second * weights[1] - origin, fourth * weights[2] - origin
+    right, bottom = (sides[:, 0] - 1).split(1, 1)
+    rows = (
+        torch.linalg.cross(down, origin) * right,
+        torch.linalg.cross(origin, across) * bottom,
+        torch.linalg.cross(across, down),
+    )
+    matrix = torch.cat(rows, 1)
+    return {"coefficients": list((matrix[:, :8] / matrix[:, 8:]).float().unbind(1))}
 
 
 @_samples(v2.ColorJitter)

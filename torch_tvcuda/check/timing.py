@@ -1,5 +1,6 @@
 """Times callables side by side."""
 
+import random
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -24,12 +25,14 @@ def microseconds(entries: Sequence[Timed], device: torch.device, same_draws: boo
     The entries take turns, so that a slow spell of the machine falls on all of them. Each round has its
     own seed. With `same_draws` all make equally many calls, so that random pipelines do equal work.
     """
-    calls = []
+    calls, slowest = [], 0.0
     for entry in entries:
         _seconds(entry, len(entry.inputs), device)
-        calls.append(max(round(ROUND_SECONDS / _seconds(entry, 2, device)), 1))
+        seconds = _seconds(entry, 2, device)
+        calls.append(max(round(ROUND_SECONDS / seconds), 1))
+        slowest = max(slowest, seconds)
     if same_draws:
-        calls = [max(min(calls), 8)] * len(calls)
+        calls = [max(min(calls), 8 if slowest < ROUND_SECONDS else 1)] * len(calls)
     rounds = []
     for seed in range(ROUNDS):
         times = []
@@ -47,8 +50,9 @@ def _seconds(entry: Timed, calls: int, device: torch.device, seed: int = 0) -> f
             function(inputs[call % len(inputs)])
 
     with entry.scope():
-        run(calls // 8 + 1)  # the entry before has cooled the caches, and a scope may reset Python's own
+        run((calls + 6) // 8)  # the entry before has cooled the caches, and a scope may reset Python's own
         torch.default_generator.manual_seed(seed)
+        random.seed(seed)  # which timm draws from
         if device.type == "cpu":
             began = time.perf_counter()
             run()

@@ -46,7 +46,7 @@ def copy_make_border(images: Tensor, *arguments: Any) -> Tensor:
         raise TypeError(f"the input must have an integer or a float dtype, got {dtype}")
     [pad] = lower(spec, *arguments)
     assert isinstance(pad, Pad)
-    traced, size = rows.is_traced(images), [pad.height, pad.width]
+    traced, size = rows.traced_on(images), [pad.height, pad.width]
     window = rows.integers([0, spec.height, pad.top, 0, 0, spec.width, pad.left, 0, pad.border], traced)
     word, fills = _WORDS[dtype.itemsize], rows.integers(_words_of(pad.fill or [0], dtype), traced)
     if dtype.itemsize < 8:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from ..rows import uploaded
 from ..stages import (
     DTYPES,
     MAX_BLUR_RADIUS,
@@ -99,7 +100,7 @@ def erase(
     if values.dtype not in DTYPES:
         values = values.to(image.dtype)
     if values.device != source.device:
-        values = values.to(source.device, non_blocking=values.is_cpu and not values.is_pinned())
+        values = uploaded(values, source.device)
     return [Paste(Crop(top, left, height, width), values, bool(inplace))]
 
 

@@ -46,16 +46,7 @@ class Compose(v2.Compose):
 
     @generator.setter
     def generator(self, generator: torch.Generator | None) -> None:
-        self._stream = None if generator is None else Stream(generator)
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = {**super().__getstate__(), "generator": self.generator}
-        state.pop("_stream", None)
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({key: value for key, value in state.items() if key != "generator"})
-        self.generator = state.get("generator")
+        self._stream = None if generator is None else Stream.of(generator)
 
     def forward(self, *inputs: Any, layout: Layout = None) -> Any:
         return self.run_observed(inputs, layout or self.layout, self._stream)

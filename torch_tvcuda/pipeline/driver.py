@@ -5,12 +5,15 @@ from typing import Any
 
 import torch
 from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
+from torchvision import transforms as v1_transforms
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
 from ..stages import IMAGE_TYPES
+from . import v1
 from .draws import QUICK_DRAWS, chance, make_params
+from .pending import Pending
 from .policies import record_policy
 from .recorders import RECORDERS, Recorder
 from .sample import Sample
@@ -22,9 +25,14 @@ class _Rule:
     """How to record one class of transform. A subclass may do anything, so it has no rule."""
 
     def __init__(self, kind: Any) -> None:
-        self.methods = (kind.forward, kind.transform, kind.make_params)
+        self.methods = self.methods_of(kind)
         self.may_skip = kind is v2.RandomApply or issubclass(kind, _RandomApplyTransform)
-        self.draws = kind.make_params is not v2.Transform.make_params
+        self.draws = getattr(kind, "make_params", None) is not v2.Transform.make_params
+
+    def methods_of(self, kind: Any) -> Any:
+        # enable() itself replaces Compose.forward, with one that wraps the original.
+        forward = getattr(kind.forward, "fused_from", kind.forward) if kind is v2.Compose else kind.forward
+        return forward, kind.transform, kind.make_params
 
     def record(self, transform: Any, sample: Sample) -> None:
         raise NotImplementedError
@@ -89,6 +97,36 @@ class _PerImage(_Rule):
         return make_params(transform, [sample.stand_in(index) for index in indices])
 
 
+class _V1(_Rule):
+    """These take one plain tensor."""
+
+    def __init__(self, kind: Any, recorder: Callable[[Any, Sample], None], draws: bool) -> None:
+        super().__init__(kind)
+        self.recorder, self.draws = recorder, draws
+
+    def methods_of(self, kind: Any) -> Any:
+        method = kind.forward if issubclass(kind, torch.nn.Module) else kind.__call__
+        return getattr(method, "fused_from", method)
+
+    def record(self, transform: Any, sample: Sample) -> None:
+        if sample.is_lone_image:
+            self.recorder(transform, sample)
+        else:
+            sample.call(transform, "its input is not a plain tensor")
+
+
+def _record_on_pending(transform: Any, sample: Sample) -> None:
+    if not v1.is_routed():
+        return sample.call(transform, "only enable() routes v1's functionals")
+    pending = Pending.of(sample)
+    pending.settle(transform(pending))
+
+
+def _record_v1_chance(transform: Any, sample: Sample) -> None:
+    if not transform.p < torch.rand(1):
+        _walk(transform.transforms, sample)
+
+
 _RULES: dict[type, _Rule] = {kind: _PerImage(kind, recorder) for kind, recorder in RECORDERS.items()}
 
 
@@ -100,6 +138,14 @@ add_sequence(v2.Compose)
 add_sequence(v2.RandomApply)
 _RULES[v2.RandomChoice], _RULES[v2.RandomOrder] = _Choice(v2.RandomChoice), _Shuffle(v2.RandomOrder)
 _RULES.update({kind: _Policy(kind) for kind in (v2.AutoAugment, v2.RandAugment, v2.TrivialAugmentWide, v2.AugMix)})
+_RULES.update({kind: _V1(kind, recorder, False) for kind, recorder in {**v1.RECORDERS, **v1.PRESETS}.items()})
+_RULES.update({kind: _V1(kind, _record_on_pending, True) for kind in v1.LINEAR})
+_RULES[v1_transforms.Compose] = _V1(v1_transforms.Compose, lambda own, sample: _walk(own.transforms, sample), False)
+_RULES[v1_transforms.RandomApply] = _V1(v1_transforms.RandomApply, _record_v1_chance, True)
+
+
+def _is_from_timm(transform: Any) -> bool:
+    return f"{type(transform).__module__}.{type(transform).__name__}" in v1.LINEAR_IN_TIMM
 
 
 def run(transforms: Iterable[Transform], sample: Sample) -> Any:
@@ -116,13 +162,10 @@ _run_outside_graph = torch.compiler.disable(run)
 def _is_random(transforms: Iterable[Any]) -> bool:
     for transform in transforms:
         rule = _RULES.get(type(transform))
-        if rule is not None and (rule.may_skip or rule.draws or not isinstance(rule, (_Sequence, _PerImage))):
+        if rule is not None and (rule.may_skip or rule.draws or not isinstance(rule, (_Sequence, _PerImage, _V1))):
             return True
-        if (
-            isinstance(rule, _Sequence)
-            and not transform.__dict__.get("per_sample")
-            and _is_random(transform.transforms)
-        ):
+        is_sequence = isinstance(rule, _Sequence) or type(transform) is v1_transforms.Compose
+        if is_sequence and not transform.__dict__.get("per_sample") and _is_random(transform.transforms):
             return True
     return False
 
@@ -130,16 +173,10 @@ def _is_random(transforms: Iterable[Any]) -> bool:
 def why_opaque(transform: Any) -> str | None:
     """Why a transform of a class that we know may yet do anything."""
     kind, own = type(transform), transform.__dict__
-    if own["_forward_hooks"] or own["_forward_pre_hooks"] or _global_forward_hooks or _global_forward_pre_hooks:
+    if own.get("_forward_hooks") or own.get("_forward_pre_hooks") or _global_forward_hooks or _global_forward_pre_hooks:
         return "it has hooks"
-    # enable() itself replaces Compose.forward, with one that wraps the original.
-    forward = getattr(kind.forward, "fused_from", kind.forward) if kind is v2.Compose else kind.forward
-    if (
-        "forward" in own
-        or "transform" in own
-        or "make_params" in own
-        or _RULES[kind].methods != (forward, kind.transform, kind.make_params)
-    ):
+    rule = _RULES[kind]
+    if "forward" in own or "transform" in own or "make_params" in own or rule.methods != rule.methods_of(kind):
         return "one of its methods was replaced"
     return None
 
@@ -147,7 +184,9 @@ def why_opaque(transform: Any) -> str | None:
 def _walk(transforms: Iterable[Any], sample: Sample) -> None:
     for transform in transforms:
         rule = _RULES.get(type(transform))
-        if rule is None:
+        if rule is None and sample.is_lone_image and not torch.compiler.is_compiling() and _is_from_timm(transform):
+            _record_on_pending(transform, sample)
+        elif rule is None:
             sample.call(transform, "we cannot record it")
         elif (reason := why_opaque(transform)) is not None:
             sample.call(transform, reason)

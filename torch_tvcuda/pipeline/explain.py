@@ -149,7 +149,9 @@ def _describe(launch: Launch, frames: torch.Tensor, source_dtype: torch.dtype) -
         work.append("flip")
     for step in launch.steps:
         codes = torch.as_tensor(step.operation).unique().tolist()
-        work.append(" or ".join(_STEP_NAMES[code] for code in codes if code != Operation.ROUND) or "round")
+        work.append(
+            " or ".join(_STEP_NAMES[code % Operation.AS_V1] for code in codes if code != Operation.ROUND) or "round"
+        )
     work.append(f"write {_size(launch.y.length, launch.x.length)} {_name(launch.dtype)}")
     bytes_read = round(float(read.sum())) * launch.source_channels * source_dtype.itemsize
     bytes_written = int((frames * launch.y.length * launch.x.length).sum()) * pixel_bytes

@@ -81,7 +81,7 @@ def _record(sample: Sample, index: int, operation: str, magnitude: float, interp
     elif operation == "Posterize":
         sample.apply(index, "posterize", int(magnitude))
     elif operation == "Solarize":
-        dtype = sample.plans[index].spec.dtype if index in sample.plans else image.dtype
+        dtype = sample.dtype(index)
         sample.apply(index, "solarize", magnitude * (1 if dtype.is_floating_point else torch.iinfo(dtype).max))
     elif operation != "Identity":
         raise ValueError(f"the policy names an unknown operation, {operation!r}")

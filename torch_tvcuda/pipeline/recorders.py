@@ -8,7 +8,7 @@ from torchvision.tv_tensors import Mask
 
 from .. import transforms
 from ..extras import borders, remap, standardize, threshold
-from ..stages import Copy
+from ..stages import Copy, ImageSpec, Stage
 from .foreign import Copied
 from .sample import Sample
 
@@ -129,30 +129,37 @@ def _retype(transform: Any, sample: Sample, index: int, params: Params) -> None:
     sample.is_lone_image = False
 
 
+def _record_own(sample: Sample, index: int, transform: Any, lower: Callable[[ImageSpec], list[Stage]]) -> None:
+    # The transform itself knows more dtypes than a plan does.
+    sample.record(index, transform, lower, lambda image: transform.transform(image, {}))
+
+
 @_records(transforms.CopyMakeBorder)
 def _copy_make_border(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    sample.apply_own(
-        index, transform, lambda spec: borders.lower(spec, *transform.arguments(type(sample.leaves[index])))
+    _record_own(
+        sample, index, transform, lambda spec: borders.lower(spec, *transform.arguments(type(sample.leaves[index])))
     )
 
 
 @_records(transforms.Remap)
 def _remap(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    sample.apply_own(index, transform, lambda spec: remap.lower(spec, *transform.arguments(type(sample.leaves[index]))))
+    _record_own(
+        sample, index, transform, lambda spec: remap.lower(spec, *transform.arguments(type(sample.leaves[index])))
+    )
 
 
 @_records(transforms.Standardize)
 def _standardize(transform: Any, sample: Sample, index: int, params: Params) -> None:
     sample.run_plans()
     arguments = not transform.per_channel, None, None, transform.scale, transform.shift
-    sample.apply_own(index, transform, lambda spec: standardize.lower(spec, *arguments))
+    _record_own(sample, index, transform, lambda spec: standardize.lower(spec, *arguments))
 
 
 @_records(transforms.Threshold)
 def _threshold(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    sample.apply_own(index, transform, lambda spec: threshold.lower(spec, transform.min, transform.max))
+    _record_own(sample, index, transform, lambda spec: threshold.lower(spec, transform.min, transform.max))
 
 
 @_records(Copied)
 def _copied(transform: Any, sample: Sample, index: int, params: Params) -> None:
-    sample.apply_own(index, transform, lambda spec: [Copy(transform.interleaved)])
+    _record_own(sample, index, transform, lambda spec: [Copy(transform.interleaved)])

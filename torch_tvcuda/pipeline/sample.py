@@ -21,14 +21,14 @@ class Sample:
     def __init__(self, inputs: tuple[Any, ...], handed_back: tuple[type[Exception], ...]) -> None:
         self.handed_back = handed_back  # the errors upon which torchvision takes over
         self.unpacks = len(inputs) > 1
-        self.plans: dict[int, Plan] = {}
-        self._reset(inputs if self.unpacks else inputs[0])
+        self.replace(inputs if self.unpacks else inputs[0])
 
-    def _reset(self, value: Any) -> None:
+    def replace(self, value: Any) -> None:
+        self.plans: dict[int, Plan] = {}
         self._value = value
         self._tree: TreeSpec | None = None
         # One plain tensor needs none of torchvision's search for images, which costs as much as the planning.
-        self.is_lone_image = type(value) is Tensor
+        self.is_lone_image = type(value) in PLAIN_TYPES
         self.leaves: list[Any] = [value] if self.is_lone_image else []
 
     def flatten(self) -> list[Any]:
@@ -60,6 +60,13 @@ class Sample:
                 return None
         return plan.spec.height, plan.spec.width
 
+    def shape(self, index: int) -> torch.Size:
+        shape, plan = self.leaves[index].shape, self.plans.get(index)
+        return shape if plan is None else shape[:-3] + (plan.spec.channels, plan.spec.height, plan.spec.width)  # noqa: RUF005
+
+    def dtype(self, index: int) -> torch.dtype:
+        return (self.plans[index].spec if index in self.plans else self.leaves[index]).dtype
+
     def stand_in(self, index: int) -> Any:
         """Something with the leaf's present type and size, for torchvision to draw parameters from."""
         leaf, plan = self.leaves[index], self.plans.get(index)
@@ -82,11 +89,22 @@ class Sample:
             return
         if name == "gaussian_noise":  # the draw depends on the strides that the image has by now
             self.run_plans()
+        self.record(
+            index,
+            name,
+            lambda spec: LOWERINGS[name](spec, *arguments, **keywords),
+            lambda leaf: corrected(name, getattr(torchvision_functional, name), leaf, *arguments, **keywords),
+        )
+
+    def record(
+        self, index: int, what: object, lower: Callable[[ImageSpec], list[Stage]], otherwise: Callable[[Any], Any]
+    ) -> None:
+        """The same for any lowering. `otherwise` takes the finished image if that does not cover it."""
         try:
             plan = self.plans.get(index)
             if plan is None:
                 plan = plan_for(self.leaves[index])
-            plan.add(LOWERINGS[name](plan.spec, *arguments, **keywords))
+            plan.add(lower(plan.spec))
         except self.handed_back as error:
             reason = error.args[0]
         else:
@@ -94,25 +112,8 @@ class Sample:
             if plan.overwrites_source:
                 self._run_last(index)
             return
-        self.fall_back(name, reason)
-        self.leaves[index] = corrected(
-            name, getattr(torchvision_functional, name), self.leaves[index], *arguments, **keywords
-        )
-
-    def apply_own(self, index: int, transform: Any, lower: Callable[[ImageSpec], list[Stage]]) -> None:
-        """The same for a transform of ours, which knows more dtypes than a plan does."""
-        try:
-            plan = self.plans.get(index)
-            if plan is None:
-                plan = plan_for(self.leaves[index])
-            plan.add(lower(plan.spec))
-        except Unsupported as error:
-            reason = error.args[0]
-        else:
-            self.plans[index] = plan
-            return
-        self.fall_back(transform, reason)
-        self.leaves[index] = transform.transform(self.leaves[index], {})
+        self.fall_back(what, reason)
+        self.leaves[index] = otherwise(self.leaves[index])
 
     def branch(self, image: Tensor) -> "Sample":
         return Sample((image,), self.handed_back)
@@ -126,7 +127,7 @@ class Sample:
         """Runs a transform that we cannot record, on finished pixels."""
         self.fall_back(transform, reason)
         value = self.value()
-        self._reset(transform(*value) if self.unpacks else transform(value))
+        self.replace(transform(*value) if self.unpacks else transform(value))
 
     def fall_back(self, what: object, reason: str) -> None:
         """Code that is not ours is about to run, and may read or change any image."""

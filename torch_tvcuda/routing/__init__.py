@@ -1,10 +1,16 @@
 """enable() and disable(): swap torchvision's kernels for ours, and put every object back."""
 
+import sys
 import threading
+from types import ModuleType
 
-from .v2 import Patch, patches
+import torchvision
 
-_lock = threading.Lock()
+from . import transformers, v1, v2
+from .imports import ImportWatcher
+from .patch import Patch
+
+_lock = threading.RLock()
 _applied: list[Patch] = []
 
 
@@ -20,23 +26,26 @@ class _Scope:
             disable()
 
 
-def enable() -> _Scope:
-    """Routes torchvision's v2 functionals, transforms and Compose to our kernels, in this whole process.
+def enable(worker_id: int | None = None, /) -> _Scope:
+    """Routes torchvision's transforms, and transformers' processors, to our kernels in this whole process.
 
-    Calling it again changes nothing. `with enable():` restores the earlier state on leaving.
+    Calling it again changes nothing. `with enable():` restores the earlier state on leaving. The argument is
+    ignored, and lets it be a DataLoader's worker_init_fn.
     """
     with _lock:
         scope = _Scope(is_enabled())
         if not _applied:
-            _applied.extend(patches())
-            for patch in _applied:
-                patch.write(patch.owner, patch.key, patch.ours)
+            _apply(_torchvision_patches())
+            sys.meta_path.insert(0, _WATCHER)
+            for name in transformers.PROCESSORS.keys() & sys.modules.keys():
+                _adapt(sys.modules[name])
         return scope
 
 
 def disable() -> None:
     """Undoes enable()."""
     with _lock:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _WATCHER]
         while _applied:
             patch = _applied.pop()
             patch.write(patch.owner, patch.key, patch.original)
@@ -44,3 +53,29 @@ def disable() -> None:
 
 def is_enabled() -> bool:
     return bool(_applied)
+
+
+def _torchvision_patches() -> list[Patch]:
+    """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
+    try:
+        return [*v2.patches(), *v1.patches()]
+    except (AttributeError, KeyError) as error:
+        raise RuntimeError(
+            f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "
+            "It supports torchvision 0.26 to 0.29."
+        ) from error
+
+
+def _apply(patches: list[Patch]) -> None:
+    _applied.extend(patches)
+    for patch in patches:
+        patch.write(patch.owner, patch.key, patch.ours)
+
+
+def _adapt(module: ModuleType) -> None:
+    with _lock:
+        if _applied and module is not None:
+            _apply(transformers.patches(module))
+
+
+_WATCHER = ImportWatcher(transformers.PROCESSORS, _adapt)

@@ -7,10 +7,9 @@ import functools
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-import torchvision
 from torch.compiler import is_compiling
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -19,29 +18,13 @@ from ..corrections import corrected, exact_autocontrast
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
 from ..pipeline import driver
 from ..pipeline.sample import Sample
-from ..prepared import prepared
 from ..stages import PLAIN_TYPES, WRAPPED_TYPES
-
-
-class Patch(NamedTuple):
-    write: Callable[[Any, Any, Any], None]
-    owner: Any
-    key: Any
-    original: Any
-    ours: Any
+from .patch import Kernel, Patch, replaced, routed
 
 
 def patches() -> list[Patch]:
-    """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
-    try:
-        found = [patch for name, lowering in LOWERINGS.items() for patch in _kernel_patches(name, lowering)]
-        found += _ten_crop_patches()
-    except (AttributeError, KeyError) as error:
-        raise RuntimeError(
-            f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "
-            "It supports torchvision 0.26 to 0.29."
-        ) from error
-    return [*found, Patch(setattr, v2.Compose, "forward", v2.Compose.forward, _fused(v2.Compose.forward))]
+    found = [patch for name, lowering in LOWERINGS.items() for patch in _kernel_patches(name, lowering)]
+    return [*found, *_ten_crop_patches(), replaced(v2.Compose, "forward", _fused)]
 
 
 def _kernel_patches(name: str, lowering: Lowering) -> list[Patch]:
@@ -76,40 +59,11 @@ def _ten_crop_patches() -> list[Patch]:
     return [Patch(operator.setitem, kernels, kind, kernels[kind], unwrapping(kernels[kind])) for kind in kinds]
 
 
-def _crop_fits(image: torch.Tensor, top: int, left: int, height: int, width: int) -> bool:
-    rows, columns = image.shape[-2:]
-    return 0 <= top <= rows - height and 0 <= left <= columns - width
-
-
-def _centre_fits(image: torch.Tensor, output_size: Any) -> bool:
-    rows, columns = image.shape[-2:]
-    return isinstance(output_size, (list, tuple)) and output_size[0] <= rows and output_size[-1] <= columns
-
-
-# torchvision makes a view in less time than we need to plan one.
-_VIEWS: dict[str, Callable[..., bool]] = {"crop": _crop_fits, "center_crop": _centre_fits}
-
-
-def _routed(stock: Callable[..., Any], lowering: Lowering, kinds: tuple[type, ...]) -> Callable[..., Any]:
-    is_view = _VIEWS.get(lowering.__name__)
-
-    @functools.wraps(stock)
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        if args and type(args[0]) in kinds:
-            try:
-                if is_view is not None and is_view(*args, **kwargs):
-                    return stock(*args, **kwargs)
-                work = prepared(lowering, args[0], args[1:], kwargs)
-            except ARGUMENT_ERRORS:
-                pass  # torchvision either covers the call or raises its own error
-            else:
-                return work(args[0])
-            return corrected(lowering.__name__, stock, *args, **kwargs)
-        return stock(*args, **kwargs)
-
-    # A script holds none of our operators, but must give the same pixels.
-    scriptable = exact_autocontrast if lowering.__name__ == "autocontrast" else stock
-    kernel.__prepare_scriptable__ = lambda: scriptable  # type: ignore[attr-defined]
+def _routed(stock: Kernel, lowering: Lowering, kinds: tuple[type, ...]) -> Kernel:
+    name = lowering.__name__
+    kernel = routed(name, stock, lowering, kinds, functools.partial(corrected, name, stock))
+    if name == "autocontrast":  # a script holds none of our operators, but must give the same pixels
+        kernel.__prepare_scriptable__ = lambda: exact_autocontrast  # type: ignore[attr-defined]
     return kernel
 
 

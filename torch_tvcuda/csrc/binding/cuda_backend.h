@@ -3,6 +3,7 @@
 
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAException.h>
+#include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
 
@@ -19,6 +20,12 @@ class CudaBackend {
 
   // Through a pinned copy of our own: the host need not wait, and may change its tensor at once.
   at::Tensor upload(const at::Tensor& host) const {
+    if (c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None) {
+      const at::Tensor copy = at::empty(host.sizes(), host.options().device(device()));
+      C10_CUDA_CHECK(cuda::embed(host.contiguous().const_data_ptr(), host.nbytes(),
+                                 copy.mutable_data_ptr(), c10::cuda::getCurrentCUDAStream()));
+      return copy;
+    }
     const at::Tensor pinned = at::empty(host.sizes(), host.options().pinned_memory(true));
     return pinned.copy_(host).to(device(), host.scalar_type(), /*non_blocking=*/true);
   }

@@ -46,6 +46,7 @@ inline void define_families(torch::Library& library) {
   library.def(
       "measure(Tensor images, Tensor? regions, bool inclusive, Tensor? means, int wanted) -> "
       "Tensor[]");
+  library.def("upload(Tensor like, Tensor host) -> Tensor");
   library.def("erase_(Tensor(a!)[] images, Tensor boxes, Tensor values) -> ()");
   library.def(
       "draw_boxes(Tensor uniforms, Tensor sizes, float[2] scale, float[2] ratio, bool erases) -> "
@@ -83,6 +84,7 @@ struct Families {
     library.impl("compress_into", &compress_into);
     library.impl("warp_by_map", &warp_by_map);
     library.impl("measure", &measure);
+    library.impl("upload", &upload);
     library.impl("erase_", &erase_);
     library.impl("draw_boxes", &draw_boxes);
     library.impl("select_channels", &select_channels);
@@ -254,6 +256,12 @@ struct Families {
     run_compress(SameSize<JpegJob>(images, out, programs, active), qualities);
   }
 
+  // A copy on the device of `like`, for which nothing waits, and which a CUDA graph may capture.
+  static at::Tensor upload(const at::Tensor& like, const at::Tensor& host) {
+    TORCH_CHECK_VALUE(host.is_cpu(), "host must be on the CPU, got ", host.device());
+    return Backend(like.device()).upload(host.clone(at::MemoryFormat::Contiguous));
+  }
+
   static void erase_(at::TensorList images, const at::Tensor& boxes, const at::Tensor& values) {
     Call<Backend, EraseJob> call(images, images, std::nullopt);
     TORCH_CHECK_TYPE(values.scalar_type() == images[0].scalar_type() && values.numel() > 0,
@@ -344,7 +352,8 @@ struct Families {
   }
 
   static at::Tensor run_sharpen(Call<Backend, SharpenJob>&& call, const at::Tensor& amounts) {
-    call.take(amounts, "amounts", 1, call.job.parameters);
+    const bool has_factor = amounts.dim() > 0 && amounts.size(-1) == 2;
+    call.take(amounts, "amounts", 1 + has_factor, call.job.parameters);
     return call.run();
   }
 

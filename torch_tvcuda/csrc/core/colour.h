@@ -1,4 +1,5 @@
-// torchvision's colour arithmetic, step for step.
+// torchvision's colour arithmetic, step for step. Its v1 API fuses no multiply-add, and orders a
+// few steps differently.
 #pragma once
 
 #include "lane.h"
@@ -15,24 +16,30 @@ TV_INLINE Lane limit(Lane value, float bound) {
   return clamp(value, Lane{}, splat<Lane>(bound));
 }
 
+template <class Lane>
+TV_INLINE Lane add_product(Lane sum, Lane value, float factor, bool as_v1) {
+  return as_v1 ? sum + value * factor : Native<Lane>::fma(value, splat<Lane>(factor), sum);
+}
+
 // The weights sum to 0.9999, and uint8 truncates, so a grey pixel loses a level.
 template <class Lane>
-TV_INLINE Lane grey(Rgb<Lane> pixel, bool is_integer) {
-  const Lane red_green = Native<Lane>::fma(pixel.g, splat<Lane>(0.587f), pixel.r * 0.2989f);
-  const Lane value = Native<Lane>::fma(pixel.b, splat<Lane>(0.114f), red_green);
+TV_INLINE Lane grey(Rgb<Lane> pixel, bool is_integer, bool as_v1 = false) {
+  const Lane value =
+      add_product(add_product(pixel.r * 0.2989f, pixel.g, 0.587f, as_v1), pixel.b, 0.114f, as_v1);
   return is_integer ? Native<Lane>::floor(value) : value;
 }
 
 // `rest` is 1 - factor, formed in double.
 template <class Lane>
-TV_INLINE Lane blend(Lane value, float factor, Lane other, float rest) {
-  return Native<Lane>::fma(other, splat<Lane>(rest), value * factor);
+TV_INLINE Lane blend(Lane value, float factor, Lane other, float rest, bool as_v1) {
+  return add_product(value * factor, other, rest, as_v1);
 }
 
 template <class Lane>
-TV_INLINE Rgb<Lane> saturated(Rgb<Lane> p, Lane other, float factor, float rest) {
-  return {blend(p.r, factor, other, rest), blend(p.g, factor, other, rest),
-          blend(p.b, factor, other, rest)};
+TV_INLINE Rgb<Lane> saturated(Rgb<Lane> p, bool is_integer, float factor, float rest, bool as_v1) {
+  const Lane other = grey(p, is_integer, as_v1);
+  return {blend(p.r, factor, other, rest, as_v1), blend(p.g, factor, other, rest, as_v1),
+          blend(p.b, factor, other, rest, as_v1)};
 }
 
 template <class Lane>
@@ -40,9 +47,19 @@ TV_INLINE Rgb<Lane> scaled(Rgb<Lane> p, float factor) {
   return {p.r * factor, p.g * factor, p.b * factor};
 }
 
+// On CUDA torch divides by a constant through its reciprocal.
+template <class Lane>
+TV_INLINE Lane divided_as_v1(Lane value, float divisor) {
+#ifdef __CUDA_ARCH__
+  return value * (1 / divisor);
+#else
+  return value / divisor;
+#endif
+}
+
 // Turns a pixel in [0, 1] by a fraction of the colour circle, through HSV.
 template <class Lane>
-TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn) {
+TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn, bool as_v1) {
   const auto [r, g, b] = pixel;
   const Lane zero{}, one = zero + 1;
   const Lane value = greater(greater(r, g), b), chroma = value - lesser(lesser(r, g), b);
@@ -51,7 +68,8 @@ TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn) {
   const Lane base = value == r ? zero : value == g ? zero + 2 : zero + 4;
   const Lane behind = value == r ? b : value == g ? r : g;
   const Lane ahead = value == r ? g : value == g ? b : r;
-  Lane hue = ((value - behind) / divisor + base - (value - ahead) / divisor) * float(1.0 / 6) + 1;
+  const Lane sixths = (value - behind) / divisor + base - (value - ahead) / divisor;
+  Lane hue = (as_v1 ? divided_as_v1(sixths, 6) : sixths * float(1.0 / 6)) + 1;
   hue = (hue >= 1 ? hue - 1 : hue) + turn;
   hue = (hue >= 1 ? hue - 1 : hue < 0 ? hue + 1 : hue) * 6;
 
@@ -59,7 +77,8 @@ TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn) {
   const Lane ramp = saturation * (hue - whole);
   const Lane low = limit((1 - saturation) * value, 1);
   const Lane falling = limit((1 - ramp) * value, 1);
-  const Lane rising = limit((ramp + (1 - saturation)) * value, 1);
+  const Lane rising =
+      limit((as_v1 ? 1 - saturation * (1 - (hue - whole)) : ramp + (1 - saturation)) * value, 1);
   return {sector < 1   ? value
           : sector < 2 ? falling
           : sector < 4 ? low

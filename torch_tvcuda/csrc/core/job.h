@@ -111,8 +111,12 @@ struct BlurJob : Job {
   int32_t y_radius, x_radius;
 };
 
-// A row is 1 minus the sharpness factor.
-struct SharpenJob : Job {};
+// A row is 1 minus the sharpness factor; and for v1's arithmetic, the factor too.
+struct SharpenJob : Job {
+  TV_INLINE Sharpness sharpness(uint32_t image) const {
+    return {parameters[image][0], parameters[image][parameters.fields - 1], parameters.fields > 1};
+  }
+};
 
 struct WarpJob : Job {
   Projection projection;

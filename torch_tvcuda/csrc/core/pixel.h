@@ -35,6 +35,9 @@ enum class Operation : int32_t {
   End,
 };
 
+// Added to an operation, for the arithmetic of torchvision's v1.
+constexpr int kAsV1 = 64;
+
 template <class T, class Lane, int kCount>
 TV_INLINE void round_tile(Lane (&tile)[kCount]) {
   TV_UNROLL
@@ -87,6 +90,7 @@ struct Step {
   Dtype dtype;
   PerChannel operands;
   Statistics statistics;
+  bool as_v1;
   float first = operands[0], second = operands[1], third = operands[2];
 
   TV_INLINE bool mixes() const {
@@ -145,7 +149,7 @@ struct Step {
       case Operation::Invert: TV_EACH(top - v);
       case Operation::Posterize: TV_EACH(posterized(v, first));
       case Operation::Solarize: TV_EACH(v >= operand_of(i) ? top - v : v);
-      case Operation::Contrast: TV_EACH(blend(v, first, operand_of(i), second));
+      case Operation::Contrast: TV_EACH(blend(v, first, operand_of(i), second, as_v1));
       case Operation::Stretch: TV_EACH(v * top / operand_of(i));
       case Operation::Equalize:
         TV_EACH(Native<Lane>::look_up(statistics.values,
@@ -205,10 +209,15 @@ struct Step {
   }                                                      \
   break
     switch (operation) {
-      case Operation::Grey: TV_EACH_PIXEL(p.r = p.g = p.b = grey(p, false));
-      case Operation::Saturation: TV_EACH_PIXEL(p = saturated(p, grey(p, integer), first, second));
+      case Operation::Grey: TV_EACH_PIXEL(p.r = p.g = p.b = grey(p, false, as_v1));
+      case Operation::Saturation: TV_EACH_PIXEL(p = saturated(p, integer, first, second, as_v1));
       case Operation::Hue:
-        TV_EACH_PIXEL(p = scaled(turn_hue(scaled(p, to_unit), first), from_unit));
+        if (as_v1 && integer) {
+          TV_UNROLL
+          for (int i = 0; i < kCount; ++i) tile[i] = divided_as_v1(tile[i], 255);
+          to_unit = 1;
+        }
+        TV_EACH_PIXEL(p = scaled(turn_hue(scaled(p, to_unit), first, as_v1), from_unit));
       case Operation::Permute:
         TV_EACH_PIXEL((p = {channel_of(p, first), channel_of(p, second), channel_of(p, third)}));
       case Operation::Darkest: TV_EACH_PIXEL(p.r = p.g = p.b = lesser(lesser(p.r, p.g), p.b));
@@ -238,12 +247,15 @@ struct Program {
   // A step whose statistics were not gathered only rounds.
   TV_INLINE Step operator[](int index) const {
     const float* fields = row + index * step_fields;
-    const Operation operation = read_enum(fields[0], Operation::End, Operation::Round);
+    const bool as_v1 = fields[0] >= kAsV1;
+    const Operation operation =
+        read_enum(fields[0] - as_v1 * kAsV1, Operation::End, Operation::Round);
     const bool can_run = needs(operation) == Reduction::None || needs(operation) == statistics.kind;
     return {can_run ? operation : Operation::Round,
             read_enum(fields[1], Dtype::Float32, Dtype::Float32),
             {fields + kStepHeader, step_fields - kStepHeader},
-            statistics};
+            statistics,
+            as_v1};
   }
 
   TV_INLINE bool mixes() const {

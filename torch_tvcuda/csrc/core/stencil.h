@@ -36,10 +36,15 @@ struct Gaussian {
   }
 };
 
-// The bits of a pixel moved toward its smoothed 3x3 neighbourhood by `amount`, which is 1 minus the
-// sharpness factor. Pixels that are not `inner` lie on the image's edge, and are only clamped.
+struct Sharpness {
+  float rest, factor;
+  bool as_v1;
+};
+
+// The bits of a pixel moved away from its smoothed 3x3 neighbourhood. Pixels that are not `inner`
+// lie on the image's edge, and count as smooth.
 template <class T, class Lane, class Mask>
-TV_INLINE BitsOf<Lane> sharpened(const Lane (&around)[9], float amount, Mask inner) {
+TV_INLINE BitsOf<Lane> sharpened(const Lane (&around)[9], Sharpness by, Mask inner) {
   constexpr bool kInteger = std::is_same_v<T, uint8_t>;
   Lane smooth{};
   TV_UNROLL
@@ -47,8 +52,11 @@ TV_INLINE BitsOf<Lane> sharpened(const Lane (&around)[9], float amount, Mask inn
     smooth = Native<Lane>::fma(around[i], splat<Lane>((i == 4 ? 5.0 : 1.0) / 13), smooth);
   }
   if (kInteger) smooth = smooth + 0x1p23f - 0x1p23f;
-  const Lane moved = Native<Lane>::fma(smooth - around[4], splat<Lane>(amount), around[4]);
-  return encode<T>(limit(inner ? moved : around[4], kInteger ? 255 : 1));
+  const Lane own = around[4], moved = Native<Lane>::fma(smooth - own, splat<Lane>(by.rest), own);
+  const Lane result = by.as_v1 ? blend(own, by.factor, inner ? smooth : own, by.rest, true)
+                      : inner  ? moved
+                               : own;
+  return encode<T>(limit(result, kInteger ? 255 : 1));
 }
 
 }  // namespace tvcuda

@@ -126,7 +126,7 @@ void blur(const BlurJob& job, int image, int top, int bottom) {
 
 void sharpen(const SharpenJob& job, int image, int top, int bottom) {
   const View source = job.source[image];
-  const float amount = job.parameters[image][0];
+  const Sharpness amount = job.sharpness(image);
   for_each_strip(job, [&]<class T>(T, int left, int columns) {
     const bool interleaved = source.is_interleaved(job.channels, sizeof(T));
     const RunLayout in(job.channels, columns + 2, interleaved),

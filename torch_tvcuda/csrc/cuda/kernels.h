@@ -30,4 +30,6 @@ cudaError_t run(const MeasureJob& job, Queue queue);
 cudaError_t run(const EraseJob& job, Queue queue);
 cudaError_t run(const DrawJob& job, Queue queue);
 
+cudaError_t embed(const void* host, int64_t count, void* to, cudaStream_t stream);
+
 }  // namespace tvcuda::cuda

@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   const Block& block = shared_by_block([&] { return Block(job, tiling.strip(job)); });
   const Strip& strip = block.epilogue.strip;
   const typename Block::Staged stage(block.source, strip, Block::Finish::kStagingOffset);
-  const float amount = job.parameters[strip.image][0];
+  const Sharpness amount = job.sharpness(strip.image);
   const bool skips = job.skips(strip.image);
   const int x = strip.left + own_column(), first_row = own_row(kStagedRows);
   block.epilogue.tabulate();
