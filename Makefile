@@ -11,7 +11,7 @@ demo: $(VENV)/.built
 	$(VENV)/bin/python examples/demo.py $(if $(IMAGE),"$(IMAGE)")
 
 test: $(VENV)/.built $(VENV)/.test-packages
-	$(VENV)/bin/python -m pytest -q -n auto
+	OMP_WAIT_POLICY=passive $(VENV)/bin/python -m pytest -q -n auto
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest PINS="torch==2.11.* torchvision==0.26.*"

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import torch
-from run import photograph_like
+from measure import photograph_like
 
 from torch_tvcuda import functional
 from torch_tvcuda.check.cases import LAYOUTS

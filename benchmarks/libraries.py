@@ -9,7 +9,7 @@ from typing import Any
 import timm.data
 import torch
 import transformers
-from run import photograph_like
+from measure import photograph_like
 from torch.utils._pytree import tree_leaves
 from torchvision import models
 from torchvision.transforms import v2

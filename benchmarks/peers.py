@@ -20,6 +20,8 @@ class Peer(NamedTuple):
     work: dict[str, Function]
     take: Function  # from a tensor, outside the timing
     give: Callable[[Any], torch.Tensor]
+    on_floats: tuple[str, ...] = ()  # the work for uint8 that takes float32 too
+    floats_only: bool = False
 
 
 def _to_array(image: torch.Tensor) -> np.ndarray:
@@ -73,7 +75,23 @@ def _opencv() -> Peer:
             cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), quality)[1], cv2.IMREAD_COLOR_RGB
         ),
     }
-    return Peer("OpenCV", work, _to_array, _from_array)
+    return Peer(
+        "OpenCV",
+        work,
+        _to_array,
+        _from_array,
+        (
+            "resize nearest",
+            "pad",
+            "pad reflect",
+            "horizontal_flip",
+            "vertical_flip",
+            "grayscale",
+            "blur 9",
+            "blur 23",
+            "rotate",
+        ),
+    )
 
 
 def _pillow() -> Peer:
@@ -158,9 +176,22 @@ def _cvcuda() -> Peer:
     return Peer("CV-CUDA", work, lambda images: images, lambda images: images)
 
 
+def _triton_augment() -> Peer:
+    from triton_augment import functional
+
+    work: dict[str, Function] = {
+        "brightness": lambda images: functional.adjust_brightness(images, 1.2),
+        "saturation": lambda images: functional.adjust_saturation(images, 1.4),
+        "grayscale": functional.rgb_to_grayscale,
+        "horizontal_flip": functional.horizontal_flip,
+        "normalize": lambda images: functional.normalize(images, tuple(MEAN), tuple(STD)),
+    }
+    return Peer("triton-augment", work, lambda images: images, lambda images: images, tuple(work), floats_only=True)
+
+
 def installed(device: torch.device, batched: bool) -> list[Peer]:
     if device.type == "cuda":
-        makers = {"kornia": _kornia, "cvcuda": _cvcuda}
+        makers = {"kornia": _kornia, "cvcuda": _cvcuda, **({"triton_augment": _triton_augment} if batched else {})}
     elif batched:
         makers = {"kornia": _kornia}
     else:

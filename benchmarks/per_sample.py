@@ -11,7 +11,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from run import photograph_like
+from measure import photograph_like
 from torch.utils import cpp_extension
 from torchvision.transforms import v2
 

@@ -1,4 +1,4 @@
-"""What is timed, and the goal for each."""
+"""What is timed, and on which dtypes."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,12 +12,6 @@ from torch_tvcuda.check.pipelines import LEVEL, MEAN, PIPELINES, STD
 
 Function = Callable[[torch.Tensor], Any]
 
-# Speed over eager torchvision through enable(), on planar and on interleaved input.
-GOALS = {
-    "cpu": {"eval": (5, 3), "eval bicubic": (5, 3), "train": (5, 3), "SimCLR": (12, 12), "hue": (25, 25)},
-    "cuda": {"eval": (6, 6), "eval bicubic": (6, 6), "train": (6, 6), "SimCLR": (6, 6), "RandAugment": (6, 6)},
-}
-
 
 class Workload(NamedTuple):
     name: str
@@ -27,6 +21,12 @@ class Workload(NamedTuple):
     dtype: torch.dtype = torch.uint8
     is_random: bool = False
     peer_levels: float = 1  # how far from torchvision a peer may be and still count
+
+    @property
+    def dtypes(self) -> list[torch.dtype]:
+        if self.name in ("jpeg", "to_dtype", "cast and normalize", "solarize", "resize float32"):
+            return [self.dtype]
+        return [torch.float16, torch.float32] + [torch.uint8] * (self.name != "normalize")
 
 
 def _operation(label: str, name: str, *arguments: Any, level: float = 1, **options: Any) -> Workload:
@@ -38,6 +38,13 @@ def _operation(label: str, name: str, *arguments: Any, level: float = 1, **optio
     }
     theirs = getattr(stock, name)
     return Workload(label, lambda images: theirs(images, *arguments), direct, level, **options)
+
+
+def _perspective(coefficients: list[float]) -> tuple[Function, dict[str, Function]]:
+    return lambda images: stock.perspective(images, None, None, coefficients=coefficients), {
+        "functional": lambda images: torch_tvcuda.functional.perspective(images, None, None, coefficients=coefficients),
+        "operator": lambda images: torch.ops.tvcuda.perspective(images, coefficients),
+    }
 
 
 _CAST = v2.Compose(PIPELINES["eval"].transforms[-2:])
@@ -68,6 +75,11 @@ WORKLOADS = [
     _operation("sharpness", "adjust_sharpness", 2.0),
     _operation("grayscale", "rgb_to_grayscale"),
     _operation("invert", "invert"),
+    _operation("posterize", "posterize", 3),
+    _operation("permute_channels", "permute_channels", [2, 0, 1]),
+    _operation("erase", "erase", 4, 5, 20, 21, torch.ones(3, 1, 1)),
+    _operation("resized_crop", "resized_crop", 2, 3, 28, 25, [224, 224]),
+    _operation("crop outside", "crop", -8, -8, 300, 300),
     _operation("solarize", "solarize", 128.0),
     _operation("autocontrast", "autocontrast"),
     _operation("equalize", "equalize"),
@@ -76,5 +88,7 @@ WORKLOADS = [
     _operation("noise", "gaussian_noise"),
     _operation("rotate", "rotate", 17.0, InterpolationMode.BILINEAR),
     _operation("rotate nearest", "rotate", 17.0),
+    _operation("affine", "affine", 9.0, [3.0, 1.0], 1.1, [4.0, 0.0], InterpolationMode.BILINEAR, [0.0]),
+    Workload("perspective", *_perspective([1.1, 0.1, -3.0, 0.05, 0.9, 2.0, 1e-4, 2e-4]), 1),
     _operation("jpeg", "jpeg", 75),
 ]

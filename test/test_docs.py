@@ -10,6 +10,7 @@ from torch_tvcuda.check.reference import PROMISES, Promise
 from torch_tvcuda.extras import EXTRAS
 
 ROOT = Path(__file__).parents[1]
+PAGES = sorted(ROOT.glob("docs/*.md"))
 
 
 def test_the_reference_gives_every_function_the_promise_that_the_tests_hold():
@@ -18,8 +19,16 @@ def test_the_reference_gives_every_function_the_promise_that_the_tests_hold():
     assert promised == {name: str(PROMISES.get(name, Promise())) for name in functional.__all__ if name not in EXTRAS}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/batches.md", "docs/extras.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{page.name}" for page in PAGES if "```python" in page.read_text())]
+)
 def test_the_examples_on_a_page_run(page, cpu):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     with cpu.must_launch():
         exec("\n".join(examples), {})
+
+
+def test_the_guide_shows_what_explain_prints(capsys):
+    guide = (ROOT / "docs/guide.md").read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), {})
+    assert re.search(r"```\n(2 launches.*?)```", guide, re.DOTALL)[1] in capsys.readouterr().out

@@ -8,8 +8,8 @@ import torch
 from replay import ragged
 
 from torch_tvcuda import launch
-from torch_tvcuda.batch.dice import Stream
 from torch_tvcuda.stages import BOX_UNIFORMS, Filter, Projection
+from torch_tvcuda.stream import Stream
 
 COUNT = 4
 

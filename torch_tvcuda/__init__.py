@@ -1,10 +1,10 @@
-"""Fused CUDA and SIMD kernels behind torchvision's v2 transforms. Call enable() once."""
+"""Fused CUDA and SIMD kernels behind torchvision's transforms. Call enable() once."""
 
 from . import functional, meta, ops, transforms  # noqa: F401
 from .batch.collate import Packed, collate
-from .batch.dice import _stream_in_state  # noqa: F401
 from .pipeline.compose import Compose
 from .pipeline.explain import explain
 from .routing import disable, enable, is_enabled
+from .stream import _stream_in_state  # noqa: F401
 
 __all__ = ["Compose", "Packed", "collate", "disable", "enable", "explain", "functional", "is_enabled", "transforms"]

@@ -12,7 +12,10 @@ from torchvision.transforms import _functional_tensor as stock_v1
 from torchvision.transforms.v2 import functional as stock
 from torchvision.tv_tensors import Mask
 
+from .labels import MOVES, moved_as_bytes
+from .lowering import ARGUMENT_ERRORS, LOWERINGS
 from .lowering.arguments import interpolation_name
+from .lowering.v1 import V1_LOWERINGS
 from .stages import IMAGE_TYPES, WRAPPED_TYPES
 
 Function = Callable[..., torch.Tensor]
@@ -25,6 +28,11 @@ _NARROW_INTEGERS = (torch.uint8, torch.int8, torch.uint16, torch.int16)
 
 def corrected(name: str, function: Function, inpt: Any, *arguments: Any, **keywords: Any) -> Any:
     kind, correction = type(inpt), _CORRECTIONS.get(name)
+    if name in MOVES and kind in IMAGE_TYPES:
+        try:
+            return moved_as_bytes(LOWERINGS[name], inpt, arguments, keywords)
+        except ARGUMENT_ERRORS:
+            pass
     if correction is None or kind not in IMAGE_TYPES or (kind is Mask and name != "crop"):
         return function(inpt, *arguments, **keywords)
     if kind not in WRAPPED_TYPES:
@@ -34,6 +42,22 @@ def corrected(name: str, function: Function, inpt: Any, *arguments: Any, **keywo
         return function(image.as_subclass(kind), *args, **kwargs).as_subclass(torch.Tensor)
 
     return correction(plain, inpt.as_subclass(torch.Tensor), *arguments, **keywords).as_subclass(kind)
+
+
+def corrected_v1(name: str, kernel: Function, image: Any, *arguments: Any, **keywords: Any) -> Any:
+    """v1's kernels have the same faults, except that its crop is right and its hue has a gradient."""
+    if name in MOVES:
+        try:
+            return moved_as_bytes(V1_LOWERINGS[name], image, arguments, keywords)
+        except ARGUMENT_ERRORS:
+            pass
+    if name == "autocontrast":
+        return kernel(image) if image.is_floating_point() or image.ndim < 3 else exact_autocontrast(image)
+    if name == "convert_image_dtype":
+        return _to_dtype(lambda image, dtype, _: kernel(image, dtype), image, *arguments, **keywords, scale=True)
+    if name in ("affine", "elastic_transform", "perspective", "rotate"):
+        return _warp(kernel, image, *arguments, **keywords)
+    return kernel(image, *arguments, **keywords)
 
 
 def _crop(function: Function, image: torch.Tensor, top: int, left: int, height: int, width: int) -> torch.Tensor:

@@ -13,6 +13,7 @@ from .stages import (
     DTYPES,
     IMAGE_TYPES,
     MAX_CHANNELS,
+    MAX_PADDING,
     MAX_SIDE,
     MAX_STEPS,
     WRAPPED_TYPES,
@@ -75,7 +76,7 @@ class Plan:
                 spec.height, spec.width = stage.height, stage.width
             elif isinstance(stage, Resize):
                 # A filter does not commute with rounding, nor with another filter.
-                if launch.core is not None or launch.steps:
+                if launch.core is not None or launch.steps or (launch.pads and _is_vast(spec)):
                     launch = self._next_launch()
                 launch.core, launch.y, launch.x = stage, Range(stage.height), Range(stage.width)
                 self._reshape(stage.height, stage.width, stage.interleaved)
@@ -159,6 +160,11 @@ class Plan:
     def run(self) -> torch.Tensor:
         images = run(self.calls(), self.source)
         return images.squeeze(0) if self.unbatched_mask else images
+
+
+def _is_vast(spec: ImageSpec) -> bool:
+    """A resize does not take so much padding unseen. Made first, it fits in memory or fails at once."""
+    return type(spec.height) is type(spec.width) is int and spec.height * spec.width > MAX_PADDING
 
 
 def check_limits(spec: ImageSpec) -> None:

@@ -16,6 +16,7 @@ IMAGE_TYPES = (*PLAIN_TYPES, *WRAPPED_TYPES)
 DTYPES = {torch.uint8: 0, torch.float16: 1, torch.bfloat16: 2, torch.float32: 3}
 MAX_SIDE = 1 << 20
 MAX_CHANNELS = 1024
+MAX_PADDING = 1 << 28
 MAX_STEPS = 64
 MAX_BLUR_RADIUS = 63
 BOX_UNIFORMS = 4

@@ -80,8 +80,13 @@ class EmulatedBackend {
 
 std::vector<int64_t> take_counts() {
   const emulator::Counts counts = emulator::take_counts();
-  return {counts.launches, counts.sectors_read, counts.sectors_written, counts.bytes_in_chunks,
-          counts.bytes_accessed};
+  return {counts.launches,
+          counts.sectors_read,
+          counts.sectors_written,
+          counts.bytes_in_chunks,
+          counts.bytes_accessed,
+          counts.shared_transactions,
+          counts.least_shared_transactions};
 }
 
 at::Tensor embed(const at::Tensor& host) {
@@ -106,6 +111,7 @@ at::Tensor reverse_words(const at::Tensor& words, const std::string& fault) {
 TORCH_LIBRARY(tvcuda_emulated, library) {
   define_families(library);
   library.def("take_counts", take_counts);
+  library.def("sample_blocks", [](int64_t one_in) { emulator::sample_blocks(one_in); });
   library.def("embed", embed);
   library.def("reverse_words", reverse_words);
 }

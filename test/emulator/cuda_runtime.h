@@ -9,7 +9,12 @@
 
 #define __global__
 #define __device__
+#ifdef TV_TRACES
+#define __forceinline__ \
+  inline __attribute__((always_inline))  // so that each access is its own instruction
+#else
 #define __forceinline__ inline
+#endif
 #define __shared__
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -28,12 +33,15 @@ struct Vector4 {
 
   Vector4() = default;
   Vector4(T x, T y, T z, T w) : x(x), y(y), z(z), w(w) {}
-  Vector4(const Vector4& other) { *this = other; }
+  __forceinline__ Vector4(const Vector4& other) { *this = other; }
 
-  Vector4& operator=(const Vector4& other) {
+  __forceinline__ Vector4& operator=(const Vector4& other) {
     emulator::check_shared_access(this, sizeof *this);
     emulator::check_shared_access(&other, sizeof other);
-    x = other.x, y = other.y, z = other.z, w = other.w;
+    struct Whole {
+      T parts[4];
+    };  // so that a trace sees one access
+    *reinterpret_cast<Whole*>(this) = *reinterpret_cast<const Whole*>(&other);
     return *this;
   }
 };

@@ -3,7 +3,9 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -37,10 +39,35 @@ ucontext_t scheduler;
 const std::function<void()>* thread_body;
 const Memory* memory;
 size_t shared_size;
-bool reversed;
+bool reversed, in_thread;
 std::string fault;
 Counts counts;
 std::vector<uintptr_t> sectors[2];
+int sampling;
+
+// Each instruction's shared accesses since the warp last paused: for each lane, offsets and sizes.
+std::map<const void*, std::vector<std::pair<size_t, size_t>>[kWarp]> shared_accesses;
+
+// Lanes meet at their nth execution of an instruction. A transaction serves one word of each of 32
+// banks.
+void count_shared_transactions() {
+  for (const auto& [instruction, lanes] : shared_accesses) {
+    for (size_t turn = 0;; ++turn) {
+      std::set<size_t> words;
+      for (const auto& lane : lanes) {
+        if (turn >= lane.size()) continue;
+        const auto [offset, bytes] = lane[turn];
+        for (size_t word = offset / 4; word <= (offset + bytes - 1) / 4; ++word) words.insert(word);
+      }
+      if (words.empty()) break;
+      int in_bank[kWarp] = {};
+      for (const size_t word : words) ++in_bank[word % kWarp];
+      counts.shared_transactions += *std::max_element(in_bank, in_bank + kWarp);
+      counts.least_shared_transactions += (words.size() + kWarp - 1) / kWarp;
+    }
+  }
+  shared_accesses.clear();
+}
 
 // A large float, and a NaN.
 uint8_t poison() { return reversed ? 0xff : 0x7b; }
@@ -79,9 +106,12 @@ void run_warp(size_t first, size_t lanes) {
   for (;;) {
     for (size_t i = 0; i < lanes; ++i) {
       threadIdx.x = first + in_order(i, lanes);
+      in_thread = true;
       swapcontext(&scheduler, &fibers[threadIdx.x].context);
+      in_thread = false;
       require(fault.empty(), fault.c_str());
     }
+    count_shared_transactions();
     const size_t shuffling = count_state(first, lanes, State::AtShuffle);
     if (shuffling == 0) return;
     require(shuffling == kWarp, "some lanes skipped a shuffle");
@@ -132,6 +162,8 @@ void fill_with_poison(Region region) {
 void run(const Memory& allowed, const std::function<void()>& launches) {
   memory = &allowed;
   fault.clear();
+  reversed = false;
+  if (sampling) return launches();
   const auto snapshot = [&] {
     std::vector<std::vector<uint8_t>> bytes;
     for (const Region output : allowed.outputs) bytes.emplace_back(output.begin, output.end);
@@ -152,6 +184,8 @@ void run(const Memory& allowed, const std::function<void()>& launches) {
   require(results[0] == results[1], "the result depends on thread order or on unwritten memory");
 }
 
+void sample_blocks(int one_in) { sampling = one_in; }
+
 Counts take_counts() { return std::exchange(counts, {}); }
 
 void launch(unsigned blocks, unsigned threads, size_t shared_bytes, size_t parameter_bytes,
@@ -162,7 +196,7 @@ void launch(unsigned blocks, unsigned threads, size_t shared_bytes, size_t param
   require(parameter_bytes <= kMaxParameterBytes, "the parameters are too large");
   gridDim = blocks, blockDim = threads, thread_body = &thread, shared_size = shared_bytes;
   counts.launches += !reversed;
-  for (size_t i = 0; i < blocks; ++i) {
+  for (size_t i = 0; i < (sampling ? blocks / sampling : blocks); ++i) {
     blockIdx.x = in_order(i, blocks);
     sectors[0].clear(), sectors[1].clear();
     run_block(threads);
@@ -194,6 +228,12 @@ void check_global_access(const void* address, size_t bytes, bool writes) {
   sectors[writes].push_back(uintptr_t(first) / kSector);
   counts.bytes_accessed += bytes;
   counts.bytes_in_chunks += bytes == sizeof(uint4) ? bytes : 0;
+}
+
+void note_shared_access(const void* address, size_t bytes, const void* instruction) {
+  const uintptr_t offset = uintptr_t(address) - uintptr_t(shared);
+  if (in_thread && offset < shared_size)
+    shared_accesses[instruction][threadIdx.x % kWarp].emplace_back(offset, bytes);
 }
 
 void check_shared_access(const void* address, size_t bytes) {

@@ -27,11 +27,16 @@ struct Memory {
 // have it. No sharing between blocks is assumed.
 struct Counts {
   int64_t launches, sectors_read, sectors_written, bytes_in_chunks, bytes_accessed;
+  // Only in a build that traces shared memory: its transactions, and the fewest that could do.
+  int64_t shared_transactions, least_shared_transactions;
 };
 
 // Calls `launches` twice, with blocks and threads in forward and in reverse order, and with
 // different poison. Throws on any fault, or if the results differ.
 void run(const Memory& memory, const std::function<void()>& launches);
+
+// From now on only counts: runs this share of each launch's blocks, once, and checks no result.
+void sample_blocks(int one_in);
 
 // Returns what has been counted, and starts again.
 Counts take_counts();
@@ -42,6 +47,7 @@ void launch(unsigned blocks, unsigned threads, size_t shared_bytes, size_t param
 void barrier();
 uint32_t shuffle(uint32_t value, int source_lane);
 void check_global_access(const void* address, size_t bytes, bool writes);
+void note_shared_access(const void* address, size_t bytes, const void* instruction);
 void check_shared_access(const void* address, size_t bytes);
 
 }  // namespace emulator

@@ -13,9 +13,10 @@ from .. import rows
 from ..pipeline.driver import run
 from ..pipeline.sample import Sample
 from ..stages import PLAIN_TYPES, Copy, Each, Unsupported, choose, same
+from ..stream import Stream
 from . import layout
 from .columns import Column, plain
-from .dice import Dice, Stream
+from .dice import Dice
 from .pictures import Pictures
 from .plan import BatchPlan
 from .points import Points

@@ -57,7 +57,7 @@ def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
         return _nearest_exact_as_on_gpu(case, images)
 
     # Where torchvision wraps an integer or builds a grid in half precision, float32 gives the right value.
-    if name == "to_dtype" and case.arguments == {"dtype": torch.uint8, "scale": True}:
+    if name == "to_dtype" and dtype in _HALVES and case.arguments == {"dtype": torch.uint8, "scale": True}:
         return case.run(stock, images.float())
     # And torch 2.11 can hang in a half-precision convolution on the CPU.
     widens = dtype in _HALVES and name in ("equalize", "gaussian_blur", "adjust_sharpness", *_WARPS)

@@ -19,7 +19,9 @@ class Timed(NamedTuple):
     scope: Callable[[], AbstractContextManager[Any]] = nullcontext
 
 
-def microseconds(entries: Sequence[Timed], device: torch.device, same_draws: bool = True) -> list[float]:
+def microseconds(
+    entries: Sequence[Timed], device: torch.device, same_draws: bool = True, rounds: int = ROUNDS
+) -> list[float]:
     """The median time of one call, for each entry.
 
     The entries take turns, so that a slow spell of the machine falls on all of them. Each round has its
@@ -33,13 +35,13 @@ def microseconds(entries: Sequence[Timed], device: torch.device, same_draws: boo
         slowest = max(slowest, seconds)
     if same_draws:
         calls = [max(min(calls), 8 if slowest < ROUND_SECONDS else 1)] * len(calls)
-    rounds = []
-    for seed in range(ROUNDS):
+    results = []
+    for seed in range(rounds):
         times = []
         for entry, count in zip(entries, calls):
             times.append(_seconds(entry, count, device, seed))
-        rounds.append(times)
-    return [statistics.median(times) * 1e6 for times in zip(*rounds)]
+        results.append(times)
+    return [statistics.median(times) * 1e6 for times in zip(*results)]
 
 
 def _seconds(entry: Timed, calls: int, device: torch.device, seed: int = 0) -> float:

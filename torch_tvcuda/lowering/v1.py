@@ -8,7 +8,7 @@ from torchvision.transforms._functional_tensor import _compute_affine_output_siz
 
 from ..stages import Copy, ImageSpec, Operation, Projection, Resize, Sharpen, Stage, Step, Unsupported
 from . import Lowering, colour, effects, geometry, values, warps
-from .arguments import Fill, check_grey_or_rgb, check_sides, numbers
+from .arguments import Fill, check_grey_or_rgb, numbers
 
 _DIFFERENT = (Operation.GREY, Operation.SATURATION, Operation.CONTRAST, Operation.HUE)
 
@@ -90,12 +90,7 @@ def rotate(
 ) -> list[Stage]:
     _require(image.source.ndim <= 4 and isinstance(matrix, list) and len(matrix) == 6)
     stage = warps.warp(image, Projection.AFFINE, matrix, interpolation, fill)
-    if not expand:
-        return [stage]
-    with torch.autocast("cpu", enabled=False):
-        width, height = _compute_affine_output_size(matrix, image.width, image.height)
-    check_sides(height, width, "expand")
-    return [stage._replace(height=height, width=width)]
+    return [warps.expanded(stage, _compute_affine_output_size) if expand else stage]
 
 
 def perspective(

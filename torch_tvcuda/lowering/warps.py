@@ -1,9 +1,11 @@
 """Lowerings of the warps. The matrices are torchvision's own, which also move its boxes and keypoints."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 from torchvision.transforms.functional import _get_perspective_coeffs
 from torchvision.transforms.v2.functional._geometry import _compute_affine_output_size, _get_inverse_affine_matrix
 
@@ -57,12 +59,16 @@ def rotate(
             return [Flip(angle == 270), Transpose()]
     matrix = _get_inverse_affine_matrix(_pivot(image, center), -angle, [0.0, 0.0], 1.0, [0.0, 0.0])
     turn = warp(image, Projection.AFFINE, matrix, interpolation, fill)
-    if not expand:
-        return [turn]
-    with torch.autocast("cpu", enabled=False):
-        width, height = _compute_affine_output_size(matrix, image.width, image.height)
+    return [expanded(turn, _compute_affine_output_size) if expand else turn]
+
+
+def expanded(turn: Warp, size_for: Callable[..., tuple[int, int]]) -> Warp:
+    """`size_for` is torchvision's, which computes with tensors that no mode or autocast may touch."""
+    real = contextlib.nullcontext() if torch.compiler.is_dynamo_compiling() else _disable_current_modes()
+    with torch.autocast("cpu", enabled=False), real:
+        width, height = size_for(list(turn.matrix[:6]), int(turn.width), int(turn.height))
     check_sides(height, width, "expand")
-    return [turn._replace(height=height, width=width)]
+    return turn._replace(height=height, width=width)
 
 
 def perspective(

@@ -6,10 +6,10 @@ from torchvision.transforms import v2
 
 from ..batch import driver as batch_driver
 from ..batch.batch import Batch
-from ..batch.dice import Stream
 from ..batch.rules import rule
 from ..interchange import Layout, is_foreign
 from ..stages import Unsupported
+from ..stream import Stream
 from . import driver
 from .foreign import first_image, run_adapted, takes_arrays
 from .sample import Sample

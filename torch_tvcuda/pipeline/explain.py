@@ -11,12 +11,12 @@ import torch
 from torch.utils._pytree import tree_map
 
 from ..batch.batch import Batch
-from ..batch.dice import Stream
 from ..batch.pictures import Pictures
 from ..interchange import is_foreign, is_read_only
 from ..launch import Launch
 from ..plan import Plan
 from ..stages import Each, Erase, Operands, Operation, Paste, Resize, smaller
+from ..stream import Stream
 from . import driver
 from .compose import Compose
 from .sample import Sample

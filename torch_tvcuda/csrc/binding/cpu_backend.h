@@ -36,7 +36,8 @@ class CpuBackend {
     prefer_huge_pages(job.target[0]);
     const bool varies =
         job.ragged || job.modes.fields || int(job.programs.images_per_row) < job.count;
-    spread(job, varies ? run_own<FamilyJob> : std::get<cpu::Kernel<FamilyJob>>(kernels()));
+    spread(job, !varies && is_uniform(job),
+           varies ? run_own<FamilyJob> : std::get<cpu::Kernel<FamilyJob>>(kernels()));
   }
 
   // Bands depend only on the size, so that the result does not depend on the threads.
@@ -120,12 +121,22 @@ class CpuBackend {
     std::get<cpu::Kernel<FamilyJob>>(kernels())(job, image, top, bottom);
   }
 
+  // Whether a kernel can keep its tables from one image to the next, which for small ones is most
+  // of the work.
+  template <class FamilyJob>
+  static bool is_uniform(const FamilyJob& job) {
+    if (!std::is_same_v<FamilyJob, Job> && !std::is_same_v<FamilyJob, ResampleJob>) return false;
+    return !job.source.descriptors.external && !job.target.descriptors.external &&
+           int(job.fills.images_per_row) == job.count &&
+           (!job.windows.fields || int(job.windows.images_per_row) == job.count);
+  }
+
   // OpenMP hangs in the child of a process that has used it.
   static inline bool forked_ = false;
   static inline const int watches_forks_ = pthread_atfork(nullptr, nullptr, [] { forked_ = true; });
 
   template <class FamilyJob>
-  static void spread(const FamilyJob& job, cpu::Kernel<FamilyJob> kernel) {
+  static void spread(const FamilyJob& job, bool uniform, cpu::Kernel<FamilyJob> kernel) {
     const View source = job.source[0];
     const int64_t read = int64_t(source.height) * source.width * size_of(job.source.dtype);
     const int64_t row_bytes =
@@ -135,6 +146,14 @@ class CpuBackend {
     at::parallel_for(
         0, rows, forked_ ? rows : divide_up(rows, threads), [&](int64_t row, int64_t end) {
           while (row < end) {
+            if (const int whole = (end - row) / job.height;
+                uniform && whole > 1 && row % job.height == 0) {
+              FamilyJob run = job;
+              run.followers = whole - 1;
+              kernel(run, row / job.height, 0, job.height);
+              row += int64_t(whole) * job.height;
+              continue;
+            }
             const int top = row % job.height, bottom = lesser<int64_t>(job.height, top + end - row);
             kernel(job, row / job.height, top, bottom);
             row += bottom - top;

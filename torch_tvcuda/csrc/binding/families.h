@@ -115,6 +115,7 @@ struct Families {
     Call<Backend, ResampleJob> call(images, size, TV_OUTPUT);
     call.job.filter = checked(filter, Filter::Nearest, Filter::AntialiasedLanczos, "filter");
     call.job.fixed_point = fixed_point;
+    check_padding(images, windows);
     return run_windowed(std::move(call), windows, kResizeFields, fills);
   }
 
@@ -124,6 +125,7 @@ struct Families {
     Call<Backend, ResampleJob> call(images, out, programs);
     call.take(filters, "filters", 1, call.job.modes);
     call.job.fixed_point = fixed_point;
+    check_padding(images, windows);
     run_windowed(std::move(call), windows, kResizeFields, fills);
   }
 
@@ -383,6 +385,24 @@ struct Families {
     check_grey_or_rgb(call.like());
     call.take(qualities, "qualities", 1, call.job.parameters);
     return call.run();
+  }
+
+  // A resize's work grows with its window, which no tensor's size bounds.
+  static void check_padding(at::TensorList images, const at::Tensor& windows) {
+    if (!windows.is_cpu() || windows.scalar_type() != at::kInt || windows.numel() == 0 ||
+        windows.dim() == 0 || windows.dim() > 2 || windows.size(-1) != kResizeFields)
+      return;
+    int64_t largest = 0;
+    for (const at::Tensor& each : images) largest = greater(largest, each.size(-2) * each.size(-1));
+    const int32_t* row = windows.const_data_ptr<int32_t>();
+    checked_span(windows, row, "windows");
+    const auto side = [&](int field) {
+      return clamp<int64_t>(row[field * windows.stride(-1)], 1, kMaxSide);
+    };
+    for (int64_t i = 0; i < windows.numel(); i += kResizeFields, row += windows.stride(0)) {
+      TORCH_CHECK_VALUE(side(kWindowFields) * side(kWindowFields + 4) <= largest + kMaxPadding,
+                        "windows may add at most ", kMaxPadding, " pixels to an image");
+    }
   }
 
   static void check_alike(const at::Tensor& images, const at::Tensor& other, const char* name) {

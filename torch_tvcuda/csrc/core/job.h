@@ -31,6 +31,8 @@ struct Images {
   uint32_t frames;
   Dtype dtype;
 
+  TV_INLINE int64_t frame_stride() const { return descriptors.data()->frame_stride; }
+
   TV_INLINE View operator[](uint32_t image) const {
     const Descriptor& descriptor = descriptors.data()[image / frames];
     View view = descriptor.first;
@@ -58,6 +60,7 @@ struct Job {
   int32_t target_channels;  // a target of one channel takes the first of RGB
   int32_t height, width;    // of the targets, or the largest if `ragged`
   bool ragged;
+  int32_t followers;       // on the CPU: further images that a call makes with the same tables
   Rows<int32_t, 1> modes;  // each image's own filter or reduction, or whether the core runs on it
   Rows<int32_t, kResizeFields> windows;
   Rows<float, 4> fills;

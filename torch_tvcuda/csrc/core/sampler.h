@@ -90,7 +90,10 @@ struct Sampler {
   TV_INLINE bool antialiases() const { return filter >= Filter::AntialiasedBilinear; }
   TV_INLINE bool needs_normalising() const { return antialiases(); }
   TV_INLINE bool interpolates() const { return filter >= Filter::Bilinear; }
-  TV_INLINE int max_taps() const { return interpolates() ? int(2 * radius) + 2 : 1; }
+  TV_INLINE int max_taps() const {
+    if (!interpolates()) return 1;
+    return antialiases() ? lesser(int(2 * radius), inputs) + 2 : int(2 * radius) + 2;
+  }
   TV_INLINE int inside(int tap) const { return clamp(tap, 0, inputs - 1); }
 
   TV_INLINE int nearest(int output) const {

@@ -8,6 +8,7 @@ namespace tvcuda {
 // Limits that keep every coordinate, and every offset within a row, inside 32 bits.
 constexpr int kMaxSide = 1 << 20;
 constexpr int kMaxChannels = 1024;
+constexpr int64_t kMaxPadding = 1 << 28;  // pixels that a resize reads around its image
 
 // Strides are in bytes, and never negative.
 struct View {

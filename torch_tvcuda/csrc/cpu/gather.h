@@ -22,9 +22,9 @@ void gather_with(const Job& job, int image, int top, int bottom, Statistics stat
   const View source = job.source[image];
   const Window window = job.window(image, source);
   for_each_strip(job, [&]<class T>(T, int left, int columns) {
-    const Writer<T> writer(job, image, left, columns, statistics);
-    const Reader<T> reader(source, window, job.fill(image), left, writer.layout());
-    writer.write(reader, top, top, bottom - top);
+    Writer<T> writer(job, image, left, columns, statistics);
+    Reader<T> reader(source, window, job.fill(image), left, writer.layout());
+    for_each_follower(job, reader, writer, [&] { writer.write(reader, top, top, bottom - top); });
   });
 }
 

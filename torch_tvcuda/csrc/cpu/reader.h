@@ -58,6 +58,9 @@ class Reader {
     image_.data += start_;
   }
 
+  // To another image of the same tensor.
+  void move(int64_t bytes) { image_.data += bytes; }
+
   bool keeps_layout() const { return layout_.matches(image_, sizeof(T)); }
 
   // Whether consecutive rows form one run in the image itself.

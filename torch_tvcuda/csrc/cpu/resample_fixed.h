@@ -242,9 +242,9 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
     const Stretch inputs = x_sampler.inputs_of(resize.x.kept.slice(left, columns));
     const RunLayout in(job.channels, inputs.count, interleaved);
     const RunLayout out(job.channels, columns, interleaved);
-    const Reader<uint8_t> reader(source, resize.window, job.fill(image), inputs.first, in);
+    Reader<uint8_t> reader(source, resize.window, job.fill(image), inputs.first, in);
     const HorizontalFilter filter(x_weights, left, out, inputs.first);
-    const Band<uint8_t> band(job, image, left, out);
+    Band<uint8_t> band(job, image, left, out);
 
     const int64_t copy_pitch = in.length + kWindowBytes;
     const Scratch<uint8_t> copies(HorizontalFilter::kRows * copy_pitch);
@@ -256,35 +256,37 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
     const auto pair_of = [&](int row) { return &ring[(row / 2 & (ring_pairs - 1)) * pair_pitch]; };
     const Scratch<RowPair> pairs(ring_pairs);
 
-    const bool direct = reader.is_direct(filter.reach());
-    int filtered = 0;
-    for (int y = 0; y < kept_rows.length; ++y) {
-      const Stretch taps = y_weights.stretches[y];
-      for (; filtered < taps.end(); filtered += HorizontalFilter::kRows) {
-        for (int plane = 0; plane < in.planes; ++plane) {
-          const uint8_t* runs[HorizontalFilter::kRows];
-          TV_UNROLL
-          for (int i = 0; i < HorizontalFilter::kRows; ++i) {
-            const int row = rows[filtered + i];
-            runs[i] = direct ? reader.at(row, plane)
-                             : reader.read(row, plane, &copies[i * copy_pitch], filter.reach());
+    for_each_follower(job, reader, band, [&] {
+      const bool direct = reader.is_direct(filter.reach());
+      int filtered = 0;
+      for (int y = 0; y < kept_rows.length; ++y) {
+        const Stretch taps = y_weights.stretches[y];
+        for (; filtered < taps.end(); filtered += HorizontalFilter::kRows) {
+          for (int plane = 0; plane < in.planes; ++plane) {
+            const uint8_t* runs[HorizontalFilter::kRows];
+            TV_UNROLL
+            for (int i = 0; i < HorizontalFilter::kRows; ++i) {
+              const int row = rows[filtered + i];
+              runs[i] = direct ? reader.at(row, plane)
+                               : reader.read(row, plane, &copies[i * copy_pitch], filter.reach());
+            }
+            filter.run(runs, pair_of(filtered) + plane * plane_pitch,
+                       pair_of(filtered + 2) + plane * plane_pitch);
           }
-          filter.run(runs, pair_of(filtered) + plane * plane_pitch,
-                     pair_of(filtered + 2) + plane * plane_pitch);
         }
-      }
 
-      const int16_t* weights = y_weights.of(y);
-      int count = 0;
-      for (int k = -(taps.first & 1); k < taps.count; k += 2) {
-        const uint16_t even = k >= 0 ? weights[k] : 0,
-                       odd = k + 1 < taps.count ? weights[k + 1] : 0;
-        pairs[count++] = {pair_of(taps.first + k), even | uint32_t(odd) << 16};
+        const int16_t* weights = y_weights.of(y);
+        int count = 0;
+        for (int k = -(taps.first & 1); k < taps.count; k += 2) {
+          const uint16_t even = k >= 0 ? weights[k] : 0,
+                         odd = k + 1 < taps.count ? weights[k + 1] : 0;
+          pairs[count++] = {pair_of(taps.first + k), even | uint32_t(odd) << 16};
+        }
+        kVerticalFilters[count <= 4 ? count : 0](pairs.data(), count, y_weights, out, plane_pitch,
+                                                 band.run(y % band.kRows, 0), band.plane_pitch());
+        band.row_done(top + y, top, bottom);
       }
-      kVerticalFilters[count <= 4 ? count : 0](pairs.data(), count, y_weights, out, plane_pitch,
-                                               band.run(y % band.kRows, 0), band.plane_pitch());
-      band.row_done(top + y, top, bottom);
-    }
+    });
   }
 }
 

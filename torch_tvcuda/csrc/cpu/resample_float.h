@@ -129,20 +129,22 @@ void resample_float(const ResampleJob& job, int image, int top, int bottom) {
     const Stretch inputs = x_sampler.inputs_of(kept);
     const RunLayout in(job.channels, inputs.count, interleaved);
     const RunLayout out(job.channels, kept.length, interleaved);
-    const Reader<T> reader(source, resize.window, job.fill(image), inputs.first, in);
+    Reader<T> reader(source, resize.window, job.fill(image), inputs.first, in);
     const FloatStrip<T> filter(reader, in);
-    const Band<T> band(job, image, left, out);
-    for (int y = 0; y < bottom - top; y += kLanes) {
-      const int rows = lesser(kLanes, bottom - top - y);
-      for (int plane = 0; plane < in.planes; ++plane) {
-        for (int i = 0; i < rows; ++i) {
-          filter.filter_row(i, plane, y_weights.stretches[y + i], y_weights.of(y + i));
+    Band<T> band(job, image, left, out);
+    for_each_follower(job, reader, band, [&] {
+      for (int y = 0; y < bottom - top; y += kLanes) {
+        const int rows = lesser(kLanes, bottom - top - y);
+        for (int plane = 0; plane < in.planes; ++plane) {
+          for (int i = 0; i < rows; ++i) {
+            filter.filter_row(i, plane, y_weights.stretches[y + i], y_weights.of(y + i));
+          }
+          filter.transpose_rows(rows);
+          filter.filter_columns(x_weights, inputs.first, out, band.run(0, plane));
         }
-        filter.transpose_rows(rows);
-        filter.filter_columns(x_weights, inputs.first, out, band.run(0, plane));
+        band.flush(top + y, rows);
       }
-      band.flush(top + y, rows);
-    }
+    });
   }
 }
 

@@ -58,9 +58,17 @@ void blur_across(const float* in, const std::vector<float>& weights, RunLayout l
     Floats sums[kVectors] = {};
     const float* tap = in + x;
     for (const float weight : weights) {
+      // Where a vector is a whole cache line, two aligned ones and a shuffle beat one that
+      // straddles.
+      const int skew = kBytes == 64 ? uintptr_t(tap) / sizeof(float) % kLanes : 0;
+      const Ints lanes = lane_numbers() + skew;
+      Floats next = load<Floats>(tap - skew);
       TV_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        sums[v] = multiply_add(load<Floats>(tap + v * kLanes), broadcast(weight), sums[v]);
+        const Floats own = next;
+        next = load<Floats>(tap - skew + (v + 1) * kLanes);
+        sums[v] = multiply_add(kBytes == 64 ? __builtin_shuffle(own, next, lanes) : own,
+                               broadcast(weight), sums[v]);
       }
       tap += layout.pixel;
     }
@@ -87,7 +95,7 @@ void blur(const BlurJob& job, int image, int top, int bottom) {
 
     // A filtered row has room for the reflected columns, and starts its real ones on a vector.
     const int pixel = in.pixel, margin = round_up(across.radius * pixel, kLanes);
-    const int reach = round_up(in.length, 2 * kLanes), pitch = 2 * margin + reach + 8 * kLanes;
+    const int reach = round_up(in.length, 2 * kLanes), pitch = 2 * margin + reach + 10 * kLanes;
     const int run_count = y_weights.size() + kBlurRows - 1;
     std::vector<float> filtered(kBlurRows * pitch + kLanes);
     float* const first_row =

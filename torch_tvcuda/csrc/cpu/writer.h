@@ -33,6 +33,8 @@ class Writer {
   // The layout that the reader must deliver.
   RunLayout layout() const { return layout_; }
 
+  void move(int64_t bytes) { target_.data += bytes; }
+
   // The reader's rows from `source_top` on become `rows` target rows from `top` on.
   void write(const Reader<T>& reader, int source_top, int top, int rows) const {
     const bool dense_source = reader.is_dense();
@@ -93,6 +95,17 @@ class Writer {
   Scratch<float> spare_;  // for results that do not go straight to the target
 };
 
+// Calls `work` for an image and for each of its followers.
+template <class Source, class Target, class Work>
+void for_each_follower(const Job& job, Source& reader, Target& writer, Work work) {
+  for (int left = job.followers;; --left) {
+    work();
+    if (left == 0) return;
+    reader.move(job.source.frame_stride());
+    writer.move(job.target.frame_stride());
+  }
+}
+
 // Rows that a kernel computes in cache, in its own layout, on their way to the target.
 template <class T>
 class Band {
@@ -112,6 +125,8 @@ class Band {
   }
 
   int plane_pitch() const { return pitch_; }
+
+  void move(int64_t bytes) { writer_.move(bytes); }
 
   void flush(int top, int rows) const { writer_.write(reader_, 0, top, rows); }
 

@@ -46,11 +46,11 @@ struct Tiling {
     // Even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
     columns = round_up(divide_up<int>(job.width, across), kChunkBytes);
     // Tall strips spread a block's set-up and overlap, while enough blocks remain to fill a GPU.
-    constexpr int kEnoughBlocks = 2048, kMaxRows = 64, kMinRows = 16;
-    for (rows = kMaxRows;; rows -= kMinRows) {
-      down = divide_up(job.height, rows);
-      if (rows == kMinRows || blocks(job) >= kEnoughBlocks) break;
-    }
+    constexpr int kEnoughBlocks = 2048, kMaxRows = 256, kMinRows = 16;
+    const int64_t wanted = divide_up<int64_t>(kEnoughBlocks, int64_t(job.count) * groups * across);
+    const int64_t strips = greater<int64_t>(wanted, divide_up(job.height, +kMaxRows));
+    rows = round_up<int>(divide_up<int64_t>(job.height, strips), kMinRows);
+    down = divide_up(job.height, rows);
   }
 
   int64_t blocks(const Job& job) const { return int64_t(job.count) * groups * across * down; }
