@@ -16,7 +16,7 @@ import torch_tvcuda
 from torch_tvcuda.check.cases import noise
 from torch_tvcuda.check.pipelines import PIPELINES, agree
 from torch_tvcuda.check.reference import difference
-from torch_tvcuda.check.timing import ROUNDS, Timed, microseconds
+from torch_tvcuda.check.timing import Timed, microseconds
 
 CACHE_BYTES = 128 << 20  # more than a GPU's L2
 
@@ -73,7 +73,7 @@ def _result_of(entry: Timed) -> torch.Tensor:
         return entry.function(entry.inputs[0])
 
 
-def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: bool, rounds: int = ROUNDS) -> Row:
+def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: bool, quickly: bool = False) -> Row:
     device = images.device
     copies = 0 if device.type == "cpu" else min(CACHE_BYTES // images.nbytes, 63)
     inputs = [images, *(images.clone() for _ in range(copies))]
@@ -110,7 +110,7 @@ def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: boo
     # A copy reads and writes each byte, so it moves the same number with half as many.
     moved = [torch.ones((images.nbytes + wanted.nbytes) // 2, dtype=torch.uint8, device=device) for _ in inputs]
     entries = [*ours.values(), *theirs.values(), Timed(torch.Tensor.clone, moved)]
-    times = iter(microseconds(entries, device, workload.is_random, rounds))
+    times = iter(microseconds(entries, device, workload.is_random, *((7, 0.004) if quickly else ())))
     label = f"{'x'.join(map(str, images.shape))} {str(images.dtype)[6:]} {layout}"
     return Row(workload.name, label, dict(zip(ours, times)), dict(zip(theirs, times)), next(times), notes)
 

@@ -40,13 +40,16 @@ def _normalized_levels() -> np.ndarray:
 def _opencv() -> Peer:
     import cv2
 
-    cv2.setNumThreads(torch.get_num_threads())
     levels = np.arange(256, dtype=np.float32) * np.float32(1 / 255)
     affine = np.c_[np.diag(1 / np.array(STD)), -np.array(MEAN) / STD]
     grey = np.array([0.2989, 0.587, 0.114])
     saturation = 1.4 * np.eye(3) - 0.4 * grey
     taps = {size: cv2.getGaussianKernel(size, 0.15 * size + 0.35) for size in (9, 23)}
     quality = [cv2.IMWRITE_JPEG_QUALITY, 75]
+
+    def take(image: torch.Tensor) -> np.ndarray:
+        cv2.setNumThreads(torch.get_num_threads())
+        return _to_array(image)
 
     def rotate(image: np.ndarray) -> np.ndarray:
         height, width = image.shape[:2]
@@ -78,7 +81,7 @@ def _opencv() -> Peer:
     return Peer(
         "OpenCV",
         work,
-        _to_array,
+        take,
         _from_array,
         (
             "resize nearest",
@@ -189,6 +192,7 @@ def _triton_augment() -> Peer:
     return Peer("triton-augment", work, lambda images: images, lambda images: images, tuple(work), floats_only=True)
 
 
+@functools.cache
 def installed(device: torch.device, batched: bool) -> list[Peer]:
     if device.type == "cuda":
         makers = {"kornia": _kornia, "cvcuda": _cvcuda, **({"triton_augment": _triton_augment} if batched else {})}

@@ -68,9 +68,8 @@ def main() -> int:
             torch.set_num_threads(threads := choose.choice([1, 1, len(os.sched_getaffinity(0))]) if draw else 1)
             images = LAYOUTS[layout](photograph_like(shape, dtype).to(options.device))
             label = layout + f", {threads} threads" * (threads > 1)
-            rows.append(measure(workload, images, label, draw == 1 and not options.no_compile, 5))
-            print(f"\r{len(rows)} rows, at {workload.name:20}", end="", file=sys.stderr)
-    print(file=sys.stderr)
+            rows.append(measure(workload, images, label, draw == 1 and not options.no_compile, True))
+            print(f"{rows[-1].share_of_goal:.0%} {workload.name}, {rows[-1].input}", file=sys.stderr)
     print_table(sorted(rows, key=lambda row: row.share_of_goal))
     if options.chart:
         options.chart.write_text(chart(rows))

@@ -26,6 +26,10 @@ class Workload(NamedTuple):
     def dtypes(self) -> list[torch.dtype]:
         if self.name in ("jpeg", "to_dtype", "cast and normalize", "solarize", "resize float32"):
             return [self.dtype]
+        if self.name.startswith(("RandAugment", "rotate", "affine", "perspective")):
+            return [torch.float32, torch.uint8]  # torch's own half-precision warp can crash on the CPU
+        if self.name.startswith(("SimCLR", "blur", "sharpness")):
+            return [torch.float32, torch.uint8]  # and its half-precision convolution takes minutes
         return [torch.float16, torch.float32] + [torch.uint8] * (self.name != "normalize")
 
 

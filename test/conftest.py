@@ -70,6 +70,12 @@ def emulated():
     yield from _backend("emulated")
 
 
+@pytest.fixture
+def copies_routed(monkeypatch):
+    """Routes the lone CPU copies that enable() leaves to torch, as it does on a GPU and in a pipeline."""
+    monkeypatch.setattr("torch_tvcuda.routing.patch.leaving_copies", lambda name, stock, kernel: kernel)
+
+
 @pytest.fixture(autouse=True)
 def _clean_state():
     torch.manual_seed(0)

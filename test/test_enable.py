@@ -13,7 +13,7 @@ from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 
 import torch_tvcuda
 from torch_tvcuda import _library
-from torch_tvcuda.check.cases import CASES, noise
+from torch_tvcuda.check.cases import CASES, LAYOUTS, noise
 from torch_tvcuda.check.pipelines import PIPELINES
 from torch_tvcuda.pipeline import v1
 
@@ -57,7 +57,7 @@ def test_a_missing_private_name_patches_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("case", {case.name: case for case in reversed(CASES)}.values(), ids=str)
-def test_functionals_and_kernels_are_routed(case, hardware):
+def test_functionals_and_kernels_are_routed(case, hardware, copies_routed):
     images = hardware.put(noise((2, case.channels, 20, 30), case.dtypes[0]))
     wanted = case.run(torch_tvcuda.functional, images)
     torch_tvcuda.enable()
@@ -65,6 +65,26 @@ def test_functionals_and_kernels_are_routed(case, hardware):
         with hardware.must_launch():
             actual = case._replace(name=name).run(stock, given)
         assert torch.equal(actual, wanted) and (type(actual) is type(given) or name == "ten_crop")
+
+
+@pytest.mark.parametrize(
+    ("call", "layout", "side", "launches"),
+    [
+        (stock.horizontal_flip, "planar", 200, 0),
+        (stock.horizontal_flip, "interleaved", 20, 0),
+        (stock.horizontal_flip, "interleaved", 200, 1),
+        (stock.vertical_flip, "interleaved", 200, 0),
+        (stock.invert, "planar", 200, 0),
+        (lambda image: stock.to_dtype(image, scale=True), "planar", 20, 0),
+        (lambda image: stock.to_dtype(image, scale=True), "planar", 200, 1),
+        (v2.Compose([v2.RandomVerticalFlip(1), v2.RandomInvert(1)]), "planar", 20, 1),
+    ],
+)
+def test_lone_copies_on_the_cpu_stay_with_torch(call, layout, side, launches, cpu):
+    image = LAYOUTS[layout](noise((3, side, side), torch.uint8))
+    wanted = call(image)
+    with torch_tvcuda.enable(), cpu.must_launch(launches):
+        assert torch.equal(call(image), wanted)
 
 
 def test_classes_are_routed(hardware):

@@ -20,7 +20,7 @@ GEOMETRY = [
     v2.ScaleJitter((40, 30), (0.4, 2)),
     v2.RandomHorizontalFlip(),
     v2.RandomVerticalFlip(),
-    v2.RandomRotation(80, "bilinear", center=(5, 8), fill=1),
+    v2.RandomRotation(80, v2.InterpolationMode.BILINEAR, center=(5, 8), fill=1),
     v2.RandomAffine(20, (0.2, 0.1), (0.7, 1.2), (-9, 5, 2, 8)),
     v2.RandomPerspective(),
     v2.RandomApply([v2.Pad(3), v2.RandomResizedCrop(9), v2.RandomInvert()]),

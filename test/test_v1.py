@@ -63,7 +63,7 @@ def test_every_kernel_is_compared():
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float32], ids=str)
 @pytest.mark.parametrize(("name", "call", "levels", "fraction"), CALLS, ids=[row[0] for row in CALLS])
-def test_functionals_follow_v1s_arithmetic(name, call, levels, fraction, dtype, backend):
+def test_functionals_follow_v1s_arithmetic(name, call, levels, fraction, dtype, backend, copies_routed):
     if backend.name == "cuda" and name in ("affine", "rotate", "perspective", "gaussian_blur", "adjust_sharpness"):
         pytest.skip("torchvision's own result depends on cuBLAS or cuDNN")
     for layout in ("planar", "interleaved"):

@@ -25,7 +25,8 @@ class Dice:
     def __init__(self, count: int, stream: Stream | None = None, device: torch.device = _CPU, traced: bool = False):
         self.count, self.stream, self.traced = count, stream, traced
         captured = not traced and device.type == "cuda" and torch.cuda.is_current_stream_capturing()
-        if stream is not None and (captured or torch.compiler.is_exporting()):
+        # torch 2.11's is_exporting() says yes to torch.compile too.
+        if stream is not None and (captured or torch.compiler._is_exporting_flag):
             raise ValueError("a CUDA graph or an exported program cannot hold a generator: leave it out")
         self.readable = not (traced or captured)  # whether the host may look at a draw
         self.device = _CPU if self.readable or stream is not None else device

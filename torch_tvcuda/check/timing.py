@@ -20,26 +20,30 @@ class Timed(NamedTuple):
 
 
 def microseconds(
-    entries: Sequence[Timed], device: torch.device, same_draws: bool = True, rounds: int = ROUNDS
+    entries: Sequence[Timed],
+    device: torch.device,
+    same_draws: bool = True,
+    rounds: int = ROUNDS,
+    round_seconds: float = ROUND_SECONDS,
 ) -> list[float]:
     """The median time of one call, for each entry.
 
     The entries take turns, so that a slow spell of the machine falls on all of them. Each round has its
     own seed. With `same_draws` all make equally many calls, so that random pipelines do equal work.
     """
-    calls, slowest = [], 0.0
-    for entry in entries:
-        _seconds(entry, len(entry.inputs), device)
-        seconds = _seconds(entry, 2, device)
-        calls.append(max(round(ROUND_SECONDS / seconds), 1))
-        slowest = max(slowest, seconds)
+    # A call that outlasts all the rounds is timed only here, which is noisy but keeps a sweep short.
+    first = [_seconds(entry, len(entry.inputs), device) for entry in entries]
+    seconds = [min(each, _seconds(entry, 1 + (each < round_seconds), device)) for entry, each in zip(entries, first)]
+    once = [each > round_seconds * rounds for each in seconds]
+    calls = [max(round(round_seconds / each), 1) for each in seconds]
     if same_draws:
-        calls = [max(min(calls), 8 if slowest < ROUND_SECONDS else 1)] * len(calls)
+        calls = [max(min(calls), 8 if max(seconds) < round_seconds else 1)] * len(calls)
+        once, rounds = [False] * len(once), 3 if any(once) else rounds
     results = []
     for seed in range(rounds):
         times = []
-        for entry, count in zip(entries, calls):
-            times.append(_seconds(entry, count, device, seed))
+        for entry, count, skipped, known in zip(entries, calls, once, seconds):
+            times.append(known if skipped else _seconds(entry, count, device, seed))
         results.append(times)
     return [statistics.median(times) * 1e6 for times in zip(*results)]
 

@@ -9,8 +9,7 @@ import torch
 from ..lowering import ARGUMENT_ERRORS, Lowering
 from ..pipeline.pending import Pending
 from ..prepared import prepared
-
-Kernel = Callable[..., Any]
+from .copies import Kernel, leaving_copies
 
 
 class Patch(NamedTuple):
@@ -65,5 +64,6 @@ def routed(name: str, stock: Kernel, lowering: Lowering, kinds: tuple[type, ...]
         )
         return args[0]
 
-    kernel.__prepare_scriptable__ = lambda: stock  # type: ignore[attr-defined]
-    return kernel
+    ours = functools.wraps(stock)(leaving_copies(name, stock, kernel)) if torch.Tensor in kinds else kernel
+    ours.__prepare_scriptable__ = lambda: stock  # type: ignore[attr-defined]
+    return ours

@@ -22,7 +22,8 @@ void gather_with(const Job& job, int image, int top, int bottom, Statistics stat
   const View source = job.source[image];
   const Window window = job.window(image, source);
   for_each_strip(job, [&]<class T>(T, int left, int columns) {
-    Writer<T> writer(job, image, left, columns, statistics);
+    Writer<T> writer(job, image, left, columns, source.is_interleaved(job.channels, sizeof(T)),
+                     statistics);
     Reader<T> reader(source, window, job.fill(image), left, writer.layout());
     for_each_follower(job, reader, writer, [&] { writer.write(reader, top, top, bottom - top); });
   });

@@ -10,10 +10,12 @@ namespace {
 
 class PixelProgram {
  public:
-  PixelProgram(const Program& program, RunLayout layout, Dtype target)
+  // With `split_into` planes, interleaved RGB goes in and those planes come out.
+  PixelProgram(const Program& program, RunLayout layout, Dtype target, int split_into = 0)
       : target_(target),
         period_(layout.pixel),
-        mixes_(layout.planes * layout.pixel == 3 && program.mixes()),
+        split_into_(split_into),
+        mixes_(split_into || (layout.planes * layout.pixel == 3 && program.mixes())),
         pitch_(period_ > 1 ? period_ * kLanes + kTileElements : layout.planes),
         operands_(int64_t(program.steps) * pitch_) {
     const int channels = layout.planes * layout.pixel;
@@ -56,20 +58,22 @@ class PixelProgram {
     const int overhang = kMixes && period_ > 1 ? kRgbOverhang : 0;
     const Storage<In>* in[3];
     Storage<Out>* out[3];
+    const int outputs = split_into_ ? split_into_ : runs, ratio = split_into_ ? 3 : 1;
     for (int i = 0; i < 3; ++i)
-      in[i] = runs_in[i % runs], out[i] = static_cast<Storage<Out>*>(runs_out[i % runs]);
+      in[i] = runs_in[i % runs], out[i] = static_cast<Storage<Out>*>(runs_out[i % outputs]);
     int64_t done = greater<int64_t>(count - overhang, 0) / length * length;
     channel = run_tiles<In, Out, kMixes>(in, out, done, channel);
     for (; done < count; done += length) {
       Storage<In> last_in[3 * kRgbTile * kLanes + kRgbOverhang] = {};
       Storage<Out> last_out[3 * kRgbTile * kLanes];
       const int rest = lesser<int64_t>(count - done, length), pitch = runs > 1 ? length : 0;
+      const int out_pitch = split_into_ ? length / 3 : pitch;
       for (int i = 0; i < runs; ++i) memcpy(last_in + i * pitch, in[i] + done, rest * sizeof(In));
       run_tiles<In, Out, kMixes>({last_in, last_in + pitch, last_in + 2 * pitch},
-                                 {last_out, last_out + pitch, last_out + 2 * pitch}, length,
+                                 {last_out, last_out + out_pitch, last_out + 2 * out_pitch}, length,
                                  channel);
-      for (int i = 0; i < runs; ++i)
-        memcpy(out[i] + done, last_out + i * pitch, rest * sizeof(Out));
+      for (int i = 0; i < outputs; ++i)
+        memcpy(out[i] + done / ratio, last_out + i * out_pitch, rest / ratio * sizeof(Out));
     }
   }
 
@@ -84,7 +88,8 @@ class PixelProgram {
     Storage<Out>*const x = out[0], *const y = out[1], *const z = out[2];
     for (int64_t i = 0; i < count; i += kMixes ? kRgbTile * kLanes * period : kTileElements) {
       if constexpr (kMixes) {
-        run_rgb_tile<In, Out>({r + i, g + i, b + i}, {x + i, y + i, z + i});
+        const int64_t o = split_into_ ? i / 3 : i;
+        run_rgb_tile<In, Out>({r + i, g + i, b + i}, {x + o, y + o, z + o});
       } else {
         run_tile<In, Out>(r + i, x + i, channel);
         if (advance) channel += channel + advance < cycle ? advance : advance - cycle;
@@ -161,7 +166,8 @@ class PixelProgram {
     });
     Bits bits[3 * kRgbTile];
     encode_tile<Out>(tile, bits);
-    if (!interleaved) {
+    if (split_into_ == 1) return store_four<3>(out[0], bits);
+    if (!interleaved || split_into_) {
       TV_UNROLL
       for (int c = 0; c < 3; ++c) store_four<3>(out[c], bits + c);
       return;
@@ -173,7 +179,7 @@ class PixelProgram {
   }
 
   Dtype target_;
-  int period_;
+  int period_, split_into_;
   bool mixes_;
   int pitch_;
   Scratch<float> operands_;

@@ -3,13 +3,14 @@
 
 #include "resample_fixed.h"
 #include "resample_float.h"
+#include "resample_nearest.h"
 
 namespace tvcuda::cpu {
 namespace {
 
 void resample(const ResampleJob& job, int image, int top, int bottom) {
-  // A nearest filter is exact either way, and fixed point is faster.
-  if (job.source.dtype == Dtype::UInt8 && (job.fixed_point || job.filter < Filter::Bilinear)) {
+  if (job.filter < Filter::Bilinear) return resample_nearest(job, image, top, bottom);
+  if (job.source.dtype == Dtype::UInt8 && job.fixed_point) {
     return resample_fixed(job, image, top, bottom);
   }
   with_type(job.source.dtype,

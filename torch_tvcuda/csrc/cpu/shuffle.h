@@ -27,6 +27,11 @@ class Shuffle {
   // Output element i comes from byte `offsets[i]` of the row.
   explicit Shuffle(std::vector<int64_t> offsets) : offsets_(std::move(offsets)) {
     const int count = offsets_.size();
+    if (count > 0 && count < kElements) {
+      offsets_.resize(kElements, offsets_.back());
+      add_vector(0);
+      offsets_.resize(count);
+    }
     if (count < kElements) return;
     picks_.reserve(2 * divide_up(count, kElements));
     for (int first = 0; first < count; first += kElements) {
@@ -52,6 +57,11 @@ class Shuffle {
       for (const Pick* last = next + vector.picks; next != last; ++next) {
         TV_UNROLL
         for (int row = 0; row < kRows; ++row) bytes[row] |= next->from(first_row + row * stride);
+      }
+      if (offsets_.size() < kElements) {
+        for (int row = 0; row < kRows; ++row)
+          memcpy(out + row * out_pitch, &bytes[row], offsets_.size() * kSize);
+        return;
       }
       TV_UNROLL
       for (int row = 0; row < kRows; ++row) store(out + row * out_pitch + vector.first, bytes[row]);

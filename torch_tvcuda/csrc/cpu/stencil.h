@@ -24,29 +24,27 @@ void blur_down(const Storage<T>* const* runs, const std::vector<float>& weights,
                float* out, int pitch) {
   const int taps = weights.size();
   for (int x = 0; x < length; x += 2 * kLanes) {
-    Floats window[kBlurRows][2], sums[kBlurRows][2] = {};
-    const auto slide = [&](int row) TV_INLINE_LAMBDA {
-      TV_UNROLL
-      for (int v = 0; v < 2; ++v) {
-        TV_UNROLL
-        for (int j = 1; j < kBlurRows; ++j) window[j - 1][v] = window[j][v];
-        window[kBlurRows - 1][v] = decode<T, Floats>(load_bits(runs[row] + x + v * kLanes));
-      }
+    const auto read = [&](int row, int v) TV_INLINE_LAMBDA {
+      return decode<T, Floats>(load_bits(runs[row] + x + v * kLanes));
     };
-    memset(window, 0, sizeof window);
+    // Only constant indices, and no bulk clearing: either would put these on the stack.
+    Floats window[2 * kBlurRows], sums[2 * kBlurRows];
     TV_UNROLL
-    for (int row = 0; row < kBlurRows - 1; ++row) slide(row);
-    for (int k = 0; k < taps; ++k) {
-      slide(k + kBlurRows - 1);
+    for (int i = 0; i < 2 * kBlurRows; ++i) {
+      window[i] = read(i / 2, i % 2);
+      sums[i] = multiply_add(window[i], broadcast(weights[0]), Floats{});
+    }
+    for (int k = 1; k < taps; ++k) {
       const Floats weight = broadcast(weights[k]);
       TV_UNROLL
       for (int i = 0; i < 2 * kBlurRows; ++i) {
-        sums[i / 2][i % 2] = multiply_add(window[i / 2][i % 2], weight, sums[i / 2][i % 2]);
+        window[i] = i + 2 < 2 * kBlurRows ? window[i + 2] : read(k + kBlurRows - 1, i % 2);
+        sums[i] = multiply_add(window[i], weight, sums[i]);
       }
     }
     TV_UNROLL
     for (int i = 0; i < 2 * kBlurRows; ++i)
-      store(out + i / 2 * pitch + x + i % 2 * kLanes, sums[i / 2][i % 2]);
+      store(out + i / 2 * pitch + x + i % 2 * kLanes, sums[i]);
   }
 }
 

@@ -12,18 +12,26 @@ class Writer {
   using Element = Storage<T>;
 
   // Writes `columns` columns of one target image, from `left` on.
-  Writer(const Job& job, int image, int left, int columns, Statistics statistics = {})
+  Writer(const Job& job, int image, int left, int columns, bool source_is_interleaved,
+         Statistics statistics = {})
       : target_(job.target[image]),
         dtype_(job.target.dtype),
+        // A program separates RGB as it loads it, which saves a pass.
+        splits_(source_is_interleaved && job.channels == 3 &&
+                target_.column_stride == size_of(dtype_) &&
+                (dtype_ != job.source.dtype || job.program(image).mixes())),
         layout_(job.channels, columns,
-                target_.is_interleaved(job.target_channels, size_of(dtype_))),
+                splits_ || target_.is_interleaved(job.target_channels, size_of(dtype_))),
         planes_(lesser(layout_.planes, job.target_channels)),
-        gapless_(layout_.matches(target_, size_of(dtype_))),
-        dense_(gapless_ && target_.row_stride == int64_t(layout_.length) * size_of(dtype_)),
+        target_channels_(job.target_channels),
+        gapless_(splits_ || layout_.matches(target_, size_of(dtype_))),
+        dense_(gapless_ &&
+               target_.row_stride == int64_t(splits_ ? columns : layout_.length) * size_of(dtype_)),
         band_rows_(dense_ ? round_up(divide_up(kBandElements, layout_.length), 8) : 1),
         pitch_(band_rows_ * layout_.length),
         table_(job.program(image, statistics), layout_, job.source.dtype),
-        program_(job.program(image, statistics).from(table_.steps()), layout_, dtype_),
+        program_(job.program(image, statistics).from(table_.steps()), layout_, dtype_,
+                 splits_ * job.target_channels),
         computes_(program_.steps() > 0 || dtype_ != job.source.dtype),
         band_(program_.planes() * pitch_),
         spare_(gapless_ && planes_ == layout_.planes ? 0 : program_.planes() * pitch_) {
@@ -63,6 +71,7 @@ class Writer {
           }
           if (!computes_ && in[i] != buffer) memmove(buffer, in[i], elements * sizeof(T));
         }
+        for (int c = 1; splits_ && c < target_channels_; ++c) out[c] = target_.at(c, top + done, 0);
         if (computes_) program_.run<T>(in, out, elements, first);
         if (!gapless_) scatter(first, top + done);
       }
@@ -84,8 +93,9 @@ class Writer {
 
   View target_;
   Dtype dtype_;
+  bool splits_;
   RunLayout layout_;
-  int planes_;  // that the target has
+  int planes_, target_channels_;  // that the target has
   bool gapless_, dense_;
   int band_rows_, pitch_;
   LevelTable table_;
@@ -116,7 +126,7 @@ class Band {
       : length_(layout.length),
         pitch_(round_up(kRows * length_ + kOverhang, kBytes)),
         memory_(int64_t(layout.planes) * pitch_),
-        writer_(job, image, left, layout.length / layout.pixel),
+        writer_(job, image, left, layout.length / layout.pixel, layout.pixel > 1),
         reader_(view(layout), whole(view(layout)), {}, 0, writer_.layout()) {}
 
   // A store may overhang its run by a vector, into the start of the next row.
