@@ -5,12 +5,14 @@ from typing import Any
 
 import torch
 
+from ._aoti import mend_dtype_arguments
 from .ops import OPERATORS
 
 
 def _empty_images(
     like: torch.Tensor, size: Sequence[int], channels: int, dtype: torch.dtype, channels_last: bool
 ) -> torch.Tensor:
+    mend_dtype_arguments()  # here, since importing Inductor is slow and only tracing needs it
     shape = (*like.shape[:-3], channels, *size)
     *batch, channel, row, column = range(len(shape))
     order = (*batch, row, column, channel) if channels_last else (*batch, channel, row, column)
