@@ -1,6 +1,6 @@
 """Random shapes, strides, dtypes, arguments and pipelines.
 
-TVCUDA_EXAMPLES=25000 is the long mode: that many for each test on the CPU, and a twentieth on the emulator.
+TVCUDA_EXAMPLES=45000 is the long mode: that many for each test of a function, a share of it for the slower tests.
 """
 
 import os
@@ -20,7 +20,7 @@ from torch_tvcuda.check.cases import FILTERS, Case, noise
 from torch_tvcuda.check.reference import expected, mismatch
 from torch_tvcuda.stages import DTYPES
 
-EXAMPLES = int(os.environ.get("TVCUDA_EXAMPLES", 400))
+EXAMPLES = int(os.environ.get("TVCUDA_EXAMPLES", 1000))
 
 
 def often(share=1):
@@ -170,7 +170,7 @@ def outcome(run):
         return type(error)
 
 
-@often()
+@often(7)
 @given(pipelines, images(channels=(3,), least=12))
 def test_fused_equals_unfused(transforms, images):
     with torch_tvcuda.enable():
@@ -181,7 +181,7 @@ def test_fused_equals_unfused(transforms, images):
     assert fused is unfused if isinstance(unfused, type) else all(map(torch.equal, fused, unfused))
 
 
-@often()
+@often(7)
 @given(pipelines, images(channels=(3,), least=12), st.integers(0, 7))
 def test_per_sample_equals_each_image_alone(transforms, images, cut):
     batch = [images, images[..., cut:, :].mT]

@@ -50,6 +50,8 @@ def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
         images = images.cpu()
     if name == "jpeg":  # torchvision 0.26 needs to view the batch flat
         images = images.contiguous()
+    if name == "adjust_sharpness" and images.shape[:-2].numel() == 1:  # alone, BLAS sums a plane in its own order
+        return expected(case, torch.stack([images, images]), as_on_gpu)[0]
     if name == "autocontrast" and dtype == torch.uint8:  # torchvision falls a level short
         low, high = images.amin((-2, -1), True).long(), images.amax((-2, -1), True).long()
         return torch.where(low == high, images, (images - low) * 255 // (high - low).clamp(min=1)).to(dtype)

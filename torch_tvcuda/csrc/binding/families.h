@@ -4,57 +4,9 @@
 #include <torch/library.h>
 
 #include "call.h"
+#include "schemas.h"
 
 namespace tvcuda::binding {
-
-inline void define_families(torch::Library& library) {
-  for (const std::string family : {
-           "pixel(Tensor images",
-           "gather(Tensor images, Tensor windows, Tensor? fills, SymInt[2] size",
-           "resample(Tensor images, Tensor windows, Tensor? fills, SymInt[2] size, int filter, "
-           "bool fixed_point",
-           "reduce(Tensor images, int reduction",
-           "blur(Tensor images, Tensor sigmas, int[2] radii",
-           "sharpen(Tensor images, Tensor amounts",
-           "warp(Tensor images, Tensor matrices, Tensor? displacement, Tensor? fills, SymInt[2] "
-           "size, int projection, int filter",
-           "warp_by_map(Tensor images, Tensor maps, Tensor axes, Tensor? fills, int filter, int "
-           "border",
-           "add_noise(Tensor images, Tensor noise, Tensor parameters",
-           "compress(Tensor images, Tensor qualities",
-       }) {
-    library.def(
-        (family +
-         ", Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor")
-            .c_str());
-  }
-  // The same for lists of any sizes, with a mode for each image.
-  for (const auto& [family, arguments] : std::initializer_list<std::pair<std::string, const char*>>{
-           {"gather", "Tensor? windows, Tensor? fills"},
-           {"resample", "Tensor windows, Tensor? fills, Tensor filters, bool fixed_point"},
-           {"reduce", "Tensor reductions"},
-           {"blur", "Tensor sigmas, int[2] radii, Tensor? active"},
-           {"sharpen", "Tensor amounts, Tensor? active"},
-           {"warp", "Tensor matrices, Tensor? fills, int projection, int filter, Tensor? active"},
-           {"add_noise", "Tensor[] noise, Tensor parameters"},
-           {"compress", "Tensor qualities, Tensor? active"},
-       }) {
-    library.def((family + "_into(Tensor(a!)[] out, Tensor[] images, " + arguments +
-                 ", Tensor? programs) -> ()")
-                    .c_str());
-  }
-  library.def(
-      "measure(Tensor images, Tensor? regions, bool inclusive, Tensor? means, int wanted) -> "
-      "Tensor[]");
-  library.def("upload(Tensor like, Tensor host) -> Tensor");
-  library.def("erase_(Tensor(a!)[] images, Tensor boxes, Tensor values) -> ()");
-  library.def(
-      "draw_boxes(Tensor uniforms, Tensor sizes, float[2] scale, float[2] ratio, bool erases) -> "
-      "Tensor");
-  library.def("select_channels(Tensor images, int[] order) -> Tensor");
-  library.def("pixel_(Tensor(a!) images, Tensor programs) -> ()");
-  library.def("paste_(Tensor(a!) images, Tensor values) -> ()");
-}
 
 #define TV_OUTPUT_PARAMETERS \
   const OptionalTensor &programs, int64_t channels, at::ScalarType dtype, bool channels_last
