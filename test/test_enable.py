@@ -71,8 +71,9 @@ def test_functionals_and_kernels_are_routed(case, hardware, copies_routed):
     ("call", "layout", "side", "launches"),
     [
         (stock.horizontal_flip, "planar", 200, 0),
-        (stock.horizontal_flip, "interleaved", 20, 0),
-        (stock.horizontal_flip, "interleaved", 200, 1),
+        (stock.horizontal_flip, "interleaved", 200, 0),
+        (lambda image: stock.horizontal_flip(image.float()), "interleaved", 20, 0),
+        (lambda image: stock.horizontal_flip(image.float()), "interleaved", 200, 1),
         (stock.vertical_flip, "interleaved", 200, 0),
         (stock.invert, "planar", 200, 0),
         (lambda image: stock.to_dtype(image, scale=True), "planar", 20, 0),

@@ -17,12 +17,12 @@ def leaving_copies(name: str, stock: Kernel, kernel: Kernel) -> Kernel:
     if name in ("horizontal_flip", "hflip"):
 
         def flip(*args: Any, **kwargs: Any) -> Any:
-            # torch is slow only to reverse interleaved pixels.
+            # torch is slow only to reverse interleaved floats.
             if (
                 args
                 and type(image := args[0]) is Tensor
                 and image.is_cpu
-                and (image.numel() < _SMALL or image.stride(-1) == 1)
+                and (image.dtype is uint8 or image.numel() < _SMALL or image.stride(-1) == 1)
             ):
                 return stock(*args, **kwargs)
             return kernel(*args, **kwargs)
