@@ -175,3 +175,11 @@ def test_faults_are_avoided_in_dtypes_without_kernels(api, row):
     column = tv_tensors.Image(row([0, 10, 20, 30], torch.float64).mT)
     assert values(api.resize(column, [2, 1])) == pytest.approx([50 / 7, 160 / 7])
     assert type(api.resize(column, [2, 1])) is tv_tensors.Image
+
+
+@pytest.mark.parametrize("height", [25, 31, 135, 163])
+def test_nearest_exact_at_the_tie_between_two_rows(height, cpu):
+    rows, mode = torch.tensor([[[0.0], [1.0]]]), InterpolationMode.NEAREST_EXACT
+    with cpu.must_launch(1):
+        result = functional.resize(rows, [height, 150], mode)
+    assert torch.equal(result, stock.resize(rows, [height, 150], mode))

@@ -50,8 +50,8 @@ def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
         images = images.cpu()
     if name == "jpeg":  # torchvision 0.26 needs to view the batch flat
         images = images.contiguous()
-    if name == "adjust_sharpness" and images.shape[:-2].numel() == 1:  # alone, BLAS sums a plane in its own order
-        return expected(case, torch.stack([images, images]), as_on_gpu)[0]
+    if name == "adjust_sharpness" and images.shape[-3] == 1:  # for grey, the order of torch's sum follows the strides
+        return expected(case, torch.cat([images] * 3, -3), as_on_gpu)[..., :1, :, :]
     if name == "autocontrast" and dtype == torch.uint8:  # torchvision falls a level short
         low, high = images.amin((-2, -1), True).long(), images.amax((-2, -1), True).long()
         return torch.where(low == high, images, (images - low) * 255 // (high - low).clamp(min=1)).to(dtype)
@@ -63,6 +63,10 @@ def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
         return case.run(stock, images.float())
     # And torch 2.11 can hang in a half-precision convolution on the CPU.
     widens = dtype in _HALVES and name in ("equalize", "gaussian_blur", "adjust_sharpness", *_WARPS)
+    # A large factor magnifies torchvision's own rounding in half precision.
+    widens |= (
+        dtype in _HALVES and max(case.arguments.get(f"{kind}_factor", 0) for kind in ("saturation", "contrast")) > 2
+    )
     widens |= name == "elastic" and mode == InterpolationMode.BICUBIC
     if widens or (name in _RESIZES and as_on_gpu and not images.is_cuda):
         result = case.run(stock, images.float())

@@ -101,7 +101,7 @@ struct Sampler {
     const float step = float(scale), centre = output + 0.5f;
     if (filter == Filter::Nearest) return inside(int(output * step));
     if (filter == Filter::NearestExact) return inside(int(centre * step));
-    return inside(int(double(greater(fmaf(step, centre, -0.5f), 0.f)) + 0.5));
+    return inside(int(greater(fmaf(step, centre, -0.5f), 0.f) + 0.5f));
   }
 
   TV_INLINE Taps<Real> taps(int output) const {
