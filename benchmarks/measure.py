@@ -77,7 +77,8 @@ def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: boo
     device = images.device
     copies = 0 if device.type == "cpu" else min(CACHE_BYTES // images.nbytes, 63)
     inputs = [images, *(images.clone() for _ in range(copies))]
-    theirs, ours, notes = {"torchvision": Timed(workload.stock, inputs)}, {}, []
+    theirs, notes = {"torchvision": Timed(workload.stock, inputs)}, []
+    ours: dict[str, Timed] = {}
     wanted = _result_of(theirs["torchvision"])
     level = workload.level / 255 if workload.level == 1 and images.is_floating_point() else workload.level
 

@@ -14,7 +14,7 @@ _C10_NUMBERS = {"BYTE": 0, "HALF": 5, "FLOAT": 6, "BFLOAT16": 15}
 
 @functools.cache
 def mend_dtype_arguments() -> None:
-    if torch.__version__ >= (2, 12):
+    if not torch.__version__.startswith("2.11."):
         return
     from torch._export.serde.schema import Argument
     from torch._inductor import extern_node_serializer

@@ -54,7 +54,8 @@ def corrected_v1(name: str, kernel: Function, image: Any, *arguments: Any, **key
     if name == "autocontrast":
         return kernel(image) if image.is_floating_point() or image.ndim < 3 else exact_autocontrast(image)
     if name == "convert_image_dtype":
-        return _to_dtype(lambda image, dtype, _: kernel(image, dtype), image, *arguments, **keywords, scale=True)
+        scaled = {**keywords, "scale": True}
+        return _to_dtype(lambda image, dtype, _: kernel(image, dtype), image, *arguments, **scaled)
     if name in ("affine", "elastic_transform", "perspective", "rotate"):
         return _warp(kernel, image, *arguments, **keywords)
     return kernel(image, *arguments, **keywords)
