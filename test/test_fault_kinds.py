@@ -4,9 +4,10 @@ import pytest
 import torch
 from test_operators import NAMED
 from torch.utils._pytree import tree_leaves
-from torchvision import tv_tensors
+from torchvision import transforms, tv_tensors
 from torchvision.transforms import InterpolationMode as Mode
 from torchvision.transforms import functional as v1
+from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as stock
 
 import torch_tvcuda
@@ -152,3 +153,14 @@ def test_v1_has_the_right_values_too(backend):
     stripes = backend.put((torch.arange(224) % 2).bfloat16().repeat(1, 9, 1))
     for each in (stripes, stripes.clone().requires_grad_()):
         assert torch.equal(v1.affine(each, 0.0, [0, 0], 1.0, [0.0, 0.0]), stripes)
+
+
+@pytest.mark.parametrize("fill", [-1, 300, (-10, 2, 256.5)], ids=str)
+@pytest.mark.parametrize("mode", [Mode.NEAREST, Mode.BILINEAR], ids=str)
+@pytest.mark.parametrize("api", [v2, transforms], ids=["v2", "v1"])
+def test_a_warps_fill_wraps_in_uint8(api, mode, fill, backend):
+    images, turn = noise((2, 3, 20, 24), torch.uint8), api.RandomRotation((31, 31), mode, fill=fill)
+    wanted, images = turn(images)[..., 0, 0], backend.put(images)
+    with torch_tvcuda.enable(), backend.must_launch(int(mode == Mode.NEAREST)):
+        assert torch.equal(turn(images)[..., 0, 0].cpu(), wanted)
+    assert torch.equal(torch_tvcuda.Compose([turn], per_sample=True)(images)[..., 0, 0].cpu(), wanted)

@@ -52,7 +52,7 @@ def _apply(transform: Any, batch: Batch) -> None:
         reason = error.args[0]
     else:
         return
-    batch.call_on_each(_certain(transform), reason, varies=type(transform) is v2.RandomRotation)
+    batch.call_on_each(_certain(transform), reason, varies=type(transform) is v2.RandomRotation and transform.expand)
 
 
 def _certain(transform: Any) -> Any:

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torchvision.transforms.functional import _get_perspective_coeffs
 from torchvision.transforms.v2.functional._geometry import _compute_affine_output_size, _get_inverse_affine_matrix
 
-from ..stages import Copy, Each, Filter, Flip, ImageSpec, Projection, Stage, Transpose, Warp
+from ..stages import Copy, Each, Filter, Flip, ImageSpec, Projection, Stage, Transpose, Unsupported, Warp
 from .arguments import Fill, Interpolation, broadcasts, check_sides, interpolation_name, number, numbers, plain_tensor
 
 Points = Sequence[Sequence[float]]
@@ -142,5 +142,10 @@ def warp(
     if fill is not None and not broadcasts(len(fills), image.channels):
         error = ValueError if displacement is None else RuntimeError
         raise error(f"fill must have 1 or {image.channels} values, got {len(fills)}")
+    # torchvision's cast wraps, so that -1 fills a mask with 255. Our kernels saturate, as bicubic needs.
+    if image.dtype == torch.uint8 and mode != "bicubic" and not all([0 <= each <= 255 for each in fills]):  # noqa: C419
+        if mode != "nearest" or not all([abs(each) < 2**24 for each in fills]):  # noqa: C419
+            raise Unsupported(f"fill must be from 0 to 255 for a {mode} warp of uint8, got {fill!r}")
+        fills = tuple([float(round(each) % 256) for each in fills])
     row = (*matrix, *[0.0] * (8 - len(matrix)))
     return Warp(image.height, image.width, projection, _FILTERS[mode], row, displacement, fills)
