@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..corrections import exact_autocontrast
 from ..lowering import ARGUMENT_ERRORS, Lowering
 from ..pipeline.pending import Pending
 from ..prepared import prepared
@@ -65,5 +66,7 @@ def routed(name: str, stock: Kernel, lowering: Lowering, kinds: tuple[type, ...]
         return args[0]
 
     ours = functools.wraps(stock)(leaving_copies(name, stock, kernel)) if torch.Tensor in kinds else kernel
-    ours.__prepare_scriptable__ = lambda: stock  # type: ignore[attr-defined]
+    # A script holds none of our operators, but must give the same pixels.
+    scripted = exact_autocontrast if name == "autocontrast" else stock
+    ours.__prepare_scriptable__ = lambda: scripted  # type: ignore[attr-defined]
     return ours

@@ -12,7 +12,7 @@ from torchvision.transforms import _functional_tensor as kernels
 # TorchScript reads a preset's own source, but looks its names up here: torch, Tensor and F.
 from torchvision.transforms import functional as F  # noqa: F401
 
-from ..corrections import corrected_v1, exact_autocontrast
+from ..corrections import corrected_v1
 from ..lowering import ARGUMENT_ERRORS
 from ..lowering.v1 import V1_LOWERINGS
 from ..pipeline import driver, v1
@@ -30,10 +30,7 @@ def patches() -> list[Patch]:
 
 
 def _routed(name: str, stock: Kernel) -> Kernel:
-    kernel = routed(name, stock, V1_LOWERINGS[name], PLAIN_TYPES, functools.partial(corrected_v1, name, stock))
-    if name == "autocontrast":  # a script holds none of our operators, but must give the same pixels
-        kernel.__prepare_scriptable__ = lambda: exact_autocontrast  # type: ignore[attr-defined]
-    return kernel
+    return routed(name, stock, V1_LOWERINGS[name], PLAIN_TYPES, functools.partial(corrected_v1, name, stock))
 
 
 def _fused_compose(stock: Kernel) -> Kernel:

@@ -14,7 +14,7 @@ from torch.compiler import is_compiling
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from ..corrections import corrected, exact_autocontrast
+from ..corrections import corrected
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
 from ..pipeline import driver
 from ..pipeline.sample import Sample
@@ -61,10 +61,7 @@ def _ten_crop_patches() -> list[Patch]:
 
 def _routed(stock: Kernel, lowering: Lowering, kinds: tuple[type, ...]) -> Kernel:
     name = lowering.__name__
-    kernel = routed(name, stock, lowering, kinds, functools.partial(corrected, name, stock))
-    if name == "autocontrast":  # a script holds none of our operators, but must give the same pixels
-        kernel.__prepare_scriptable__ = lambda: exact_autocontrast  # type: ignore[attr-defined]
-    return kernel
+    return routed(name, stock, lowering, kinds, functools.partial(corrected, name, stock))
 
 
 def _fused(stock: Callable[..., Any]) -> Callable[..., Any]:
