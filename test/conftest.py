@@ -29,9 +29,19 @@ class Backend:
         called = []
 
         def spy(name, operator):
-            return lambda *arguments: (called.append(name), operator(*arguments))[1]
+            def call(*arguments):
+                called.append(name)
+                return operator(*arguments)
 
-        with mock.patch.multiple(launch, **{name: spy(name, getattr(launch, name)) for name in emulator.FAMILIES}):
+            call._handle = operator._handle
+            return call
+
+        def call_boxed(handle, *arguments, stock=launch._dispatch_call_boxed):
+            called.append(handle.schema().name.split("::")[1])
+            return stock(handle, *arguments)
+
+        spies = {name: spy(name, getattr(launch, name)) for name in emulator.FAMILIES}
+        with mock.patch.multiple(launch, _dispatch_call_boxed=call_boxed, **spies):
             yield called
 
     @contextlib.contextmanager

@@ -76,8 +76,9 @@ def test_functionals_and_kernels_are_routed(case, hardware, copies_routed):
         (lambda image: stock.horizontal_flip(image.float()), "interleaved", 200, 1),
         (stock.vertical_flip, "interleaved", 200, 0),
         (stock.invert, "planar", 200, 0),
-        (lambda image: stock.to_dtype(image, scale=True), "planar", 20, 0),
-        (lambda image: stock.to_dtype(image, scale=True), "planar", 200, 1),
+        (stock.to_dtype, "planar", 20, 0),
+        (stock.to_dtype, "planar", 200, 1),
+        (lambda image: stock.to_dtype(image, scale=True), "planar", 20, 1),
         (v2.Compose([v2.RandomVerticalFlip(1), v2.RandomInvert(1)]), "planar", 20, 1),
     ],
 )

@@ -57,9 +57,9 @@ def test_the_kernel_reads_the_arrays_own_memory():
         lambda: functional.resize(array, 5, layout="HWC"),
         lambda: Compose([v2.Resize(5)], layout="HWC")(array),
     ):
-        with mock.patch.object(launch, "resample", wraps=launch.resample) as resample:
+        with mock.patch.object(launch, "_dispatch_call_boxed", wraps=launch._dispatch_call_boxed) as resample:
             assert function().shape == (5, 5, 3)
-        assert resample.call_args.args[0].data_ptr() == array.ctypes.data
+        assert resample.call_args.args[1].data_ptr() == array.ctypes.data
 
 
 def test_a_writable_array_is_changed_only_when_asked():

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import torch
+from torch._C import _dispatch_call_boxed
 
 from . import _library, rows  # noqa: F401
 from .stages import (
@@ -191,11 +192,17 @@ def _arguments(core: Core, output: tuple[Any, ...], traced: rows.Traced) -> tupl
     return output if isinstance(core, Operands) else ()
 
 
-def run(calls: list[Call], images: torch.Tensor) -> torch.Tensor:
+def run(calls: list[Call], images: torch.Tensor, directly: bool = False) -> torch.Tensor:
+    """`directly` spares each operator the search for __torch_function__, which takes a third of its call."""
     for name, arguments, channels, crop in calls:
         if channels:
             images = images.expand(*images.shape[:-3], channels, -1, -1)
-        images = getattr(_THIS, name)(images if crop is None else images[crop], *arguments)
+        if crop is not None:
+            images = images[crop]
+        if directly and name[0] != "_":
+            images = _dispatch_call_boxed(getattr(_THIS, name)._handle, images, *arguments)
+        else:
+            images = getattr(_THIS, name)(images, *arguments)
     return images
 
 

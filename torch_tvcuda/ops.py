@@ -14,6 +14,7 @@ from .extras import EXTRAS
 from .extras.borders import PAD_MODES, copy_make_border, sides_of
 from .lowering import LOWERINGS, Lowering, geometry, warps
 from .plan import Plan
+from .prepared import can_remember, key_of, plans, remember, replaying
 from .stages import Copy, Flip, ImageSpec, Stage
 
 
@@ -38,13 +39,20 @@ def _perspective(
 
 def _operator(lowering: Lowering) -> Callable[..., Any]:
     def run(images: torch.Tensor, *arguments: Any) -> torch.Tensor:
+        if (key := key_of(run, images, arguments, {})) is not None and (known := plans.get(key)) is not None:
+            return known(images)
         plan = Plan(images)
         plan.add(lowering(plan.spec, *arguments))
         if plan.is_view():
             plan.add([Copy(plan.spec.interleaved)])
-        return plan.run()
+        if key is None or not can_remember(plan, arguments):
+            return plan.run()
+        return remember(key, replaying(plan))(images)
 
     return run
+
+
+_pad_as_torchvision = _operator(geometry.pad)
 
 
 def _pad(
@@ -52,7 +60,7 @@ def _pad(
 ) -> torch.Tensor:
     if padding_mode in PAD_MODES:
         return copy_make_border(images, *sides_of(padding), PAD_MODES[padding_mode])
-    return _operator(geometry.pad)(images, padding, fill, padding_mode)
+    return _pad_as_torchvision(images, padding, fill, padding_mode)
 
 
 def _five_crop(images: torch.Tensor, size: Sequence[int]) -> list[torch.Tensor]:
@@ -60,10 +68,13 @@ def _five_crop(images: torch.Tensor, size: Sequence[int]) -> list[torch.Tensor]:
     return [OPERATORS["crop"](images, *box) for box in geometry.five_boxes(spec.height, spec.width, size)]
 
 
+_flipped_crop = _operator(lambda image, vertical, *box: [Flip(vertical), *geometry.crop(image, *box)])
+
+
 def _ten_crop(images: torch.Tensor, size: Sequence[int], vertical_flip: bool = False) -> list[torch.Tensor]:
     crops = _five_crop(images, size)
-    flipped_crop = _operator(lambda image, box: [Flip(vertical_flip), *geometry.crop(image, *box)])
-    return crops + [flipped_crop(images, box) for box in geometry.five_boxes(images.shape[-2], images.shape[-1], size)]
+    boxes = geometry.five_boxes(images.shape[-2], images.shape[-1], size)
+    return crops + [_flipped_crop(images, vertical_flip, *box) for box in boxes]
 
 
 OPERATORS: dict[str, Callable[..., Any]] = {

@@ -8,7 +8,7 @@ from torchvision import tv_tensors
 
 from ._library import HAS_CUDA
 from .launch import Call, Launch, Range, run
-from .rows import traced_on
+from .rows import is_traced, traced_on
 from .stages import (
     DTYPES,
     IMAGE_TYPES,
@@ -158,7 +158,8 @@ class Plan:
         return [launch.call(traced) for launch in self.launches]
 
     def run(self) -> torch.Tensor:
-        images = run(self.calls(), self.source)
+        is_plain = not is_traced(self.source) and not torch._C._is_torch_function_mode_enabled()
+        images = run(self.calls(), self.source, is_plain)
         return images.squeeze(0) if self.unbatched_mask else images
 
 

@@ -10,7 +10,7 @@ from ..batch.rules import rule
 from ..interchange import Layout, is_foreign
 from ..stages import Unsupported
 from ..stream import Stream
-from . import driver
+from . import driver, fixed
 from .foreign import first_image, run_adapted, takes_arrays
 from .sample import Sample
 
@@ -81,6 +81,8 @@ def run(
         batch.begin()
         batch_driver.walk(transforms, batch)
         return batch.value()
+    if stream is None and sample_type is Sample:
+        return fixed.run(transforms, inputs, (Unsupported,))
     if stream is None:
         return driver.run(transforms, sample_type(inputs, (Unsupported,)))
     with stream.lent():

@@ -44,17 +44,17 @@ class _Sequence(_Rule):
         if own.get("per_sample") or own.get("_stream") or own.get("layout"):
             sample.call(transform, "it has options of its own")
         elif not self.may_skip or chance(transform.p):
-            _walk(transform.transforms, sample)
+            walk(transform.transforms, sample)
 
 
 class _Choice(_Rule):
     def record(self, transform: Any, sample: Sample) -> None:
-        _walk([transform.transforms[int(torch.multinomial(torch.tensor(transform.p), 1))]], sample)
+        walk([transform.transforms[int(torch.multinomial(torch.tensor(transform.p), 1))]], sample)
 
 
 class _Shuffle(_Rule):
     def record(self, transform: Any, sample: Sample) -> None:
-        _walk([transform.transforms[index] for index in torch.randperm(len(transform.transforms)).tolist()], sample)
+        walk([transform.transforms[index] for index in torch.randperm(len(transform.transforms)).tolist()], sample)
 
 
 class _Policy(_Rule):
@@ -124,7 +124,7 @@ def _record_on_pending(transform: Any, sample: Sample) -> None:
 
 def _record_v1_chance(transform: Any, sample: Sample) -> None:
     if not transform.p < torch.rand(1):
-        _walk(transform.transforms, sample)
+        walk(transform.transforms, sample)
 
 
 _RULES: dict[type, _Rule] = {kind: _PerImage(kind, recorder) for kind, recorder in RECORDERS.items()}
@@ -140,7 +140,7 @@ _RULES[v2.RandomChoice], _RULES[v2.RandomOrder] = _Choice(v2.RandomChoice), _Shu
 _RULES.update({kind: _Policy(kind) for kind in (v2.AutoAugment, v2.RandAugment, v2.TrivialAugmentWide, v2.AugMix)})
 _RULES.update({kind: _V1(kind, recorder, False) for kind, recorder in {**v1.RECORDERS, **v1.PRESETS}.items()})
 _RULES.update({kind: _V1(kind, _record_on_pending, True) for kind in v1.LINEAR})
-_RULES[v1_transforms.Compose] = _V1(v1_transforms.Compose, lambda own, sample: _walk(own.transforms, sample), False)
+_RULES[v1_transforms.Compose] = _V1(v1_transforms.Compose, lambda own, sample: walk(own.transforms, sample), False)
 _RULES[v1_transforms.RandomApply] = _V1(v1_transforms.RandomApply, _record_v1_chance, True)
 
 
@@ -151,7 +151,7 @@ def _is_from_timm(transform: Any) -> bool:
 def run(transforms: Iterable[Transform], sample: Sample) -> Any:
     if torch.compiler.is_compiling() and _is_random(transforms):
         return _run_outside_graph(transforms, sample)
-    _walk(transforms, sample)
+    walk(transforms, sample)
     return sample.value()
 
 
@@ -181,7 +181,7 @@ def why_opaque(transform: Any) -> str | None:
     return None
 
 
-def _walk(transforms: Iterable[Any], sample: Sample) -> None:
+def walk(transforms: Iterable[Any], sample: Sample) -> None:
     for transform in transforms:
         rule = _RULES.get(type(transform))
         if rule is None and sample.is_lone_image and not torch.compiler.is_compiling() and _is_from_timm(transform):

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import torch  # noqa: F401
+import torch
 from torch import Tensor  # noqa: F401
 from torchvision import transforms
 from torchvision.transforms import _functional_tensor as kernels
@@ -15,7 +15,7 @@ from torchvision.transforms import functional as F  # noqa: F401
 from ..corrections import corrected_v1
 from ..lowering import ARGUMENT_ERRORS
 from ..lowering.v1 import V1_LOWERINGS
-from ..pipeline import driver, v1
+from ..pipeline import fixed, v1
 from ..pipeline.sample import Sample
 from ..stages import PLAIN_TYPES
 from .patch import Kernel, Patch, replaced, routed
@@ -37,7 +37,7 @@ def _fused_compose(stock: Kernel) -> Kernel:
     @functools.wraps(stock)
     def call(self: transforms.Compose, img: Any) -> Any:
         # torch.compile does not guard on this method, so asking again makes disable() recompile.
-        return driver.run(self.transforms, Sample((img,), ARGUMENT_ERRORS)) if v1.is_routed() else stock(self, img)
+        return fixed.run(self.transforms, (img,), ARGUMENT_ERRORS) if v1.is_routed() else stock(self, img)
 
     call.fused_from = stock  # type: ignore[attr-defined]
     return call
@@ -48,6 +48,10 @@ def _fused_preset(record: Callable[[Any, Sample], None], stock: Kernel) -> Kerne
     def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
         if len(args) != 1 or kwargs or type(args[0]) not in PLAIN_TYPES or not v1.is_routed():
             return stock(self, *args, **kwargs)
+        if not torch.compiler.is_compiling() and type(self) in v1.PRESETS:
+            result = fixed.remembered([self], args[0], ARGUMENT_ERRORS, lambda _, sample: record(self, sample))
+            if result is not None:
+                return result
         sample = Sample(args, ARGUMENT_ERRORS)
         record(self, sample)
         return sample.value()

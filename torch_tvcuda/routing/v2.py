@@ -16,8 +16,7 @@ from torchvision.transforms import v2
 
 from ..corrections import corrected
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
-from ..pipeline import driver
-from ..pipeline.sample import Sample
+from ..pipeline import fixed
 from ..stages import PLAIN_TYPES, WRAPPED_TYPES
 from .patch import Kernel, Patch, replaced, routed
 
@@ -72,7 +71,7 @@ def _fused(stock: Callable[..., Any]) -> Callable[..., Any]:
         # torch.compile guards on the registry but not on this method, so reading it makes disable() recompile.
         if is_compiling() and not hasattr(resizers[torch.Tensor], "__prepare_scriptable__"):
             return stock(self, *inputs)
-        return driver.run(self.transforms, Sample(inputs, ARGUMENT_ERRORS))
+        return fixed.run(self.transforms, inputs, ARGUMENT_ERRORS)
 
     forward.fused_from = stock  # type: ignore[attr-defined]
     return forward
