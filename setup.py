@@ -13,6 +13,8 @@ SOURCE = Path("torch_tvcuda/csrc")
 # A stray fused multiply-add moves a truncated pixel by a level, so the source spells out each one.
 CXX_FLAGS = ["-std=c++20", "-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-ffp-contract=off"]
 CXX_FLAGS += ["-fopenmp", "-fvisibility=hidden"]
+# Interleaves independent chains of vector instructions, which GCC otherwise leaves in source order on x86.
+CXX_FLAGS += ["-fschedule-insns", "-fsched-pressure"]
 NVCC_FLAGS = ["-std=c++20", "-O3", "--fmad=false"]
 
 

@@ -35,6 +35,7 @@ class Warp {
     pitch_ = {2 * corner_.x / greater(last_.x, 1.f), 2 * corner_.y / greater(last_.y, 1.f)};
   }
 
+  TV_INLINE bool is_affine() const { return projection_ == Projection::Affine; }
   TV_INLINE bool displaces() const { return projection_ >= Projection::Displacement; }
   // A map has its own conventions: any border, ties away from zero, and Catmull and Rom's cubic.
   TV_INLINE bool maps() const { return projection_ == Projection::Map; }
@@ -49,7 +50,7 @@ class Warp {
               within(displacement.y * m[3] + (y * m[4] + m[5]), -0x1p22f, 0x1p22f)};
     }
     Point<Lane> unit;
-    if (projection_ == Projection::Affine) {
+    if (is_affine()) {
       const Lane u = x - 0.5f * last_.x;
       const float v = y - 0.5f * last_.y;
       unit = {u * m[0] + v * m[1] + m[2], u * m[3] + v * m[4] + m[5]};

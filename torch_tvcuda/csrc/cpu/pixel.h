@@ -10,12 +10,13 @@ namespace {
 
 class PixelProgram {
  public:
-  // With `split_into` planes, interleaved RGB goes in and those planes come out.
-  PixelProgram(const Program& program, RunLayout layout, Dtype target, int split_into = 0)
+  // With `splits`, interleaved RGB goes in and planes come out. With `first_only`, one plane does.
+  PixelProgram(const Program& program, RunLayout layout, Dtype target, bool splits = false,
+               bool first_only = false)
       : target_(target),
         period_(layout.pixel),
-        split_into_(split_into),
-        mixes_(split_into || (layout.planes * layout.pixel == 3 && program.mixes())),
+        mixes_(splits || (layout.planes * layout.pixel == 3 && program.mixes())),
+        form_{period_ > 1, period_ > 1 && !splits, first_only},
         pitch_(period_ > 1 ? period_ * kLanes + kTileElements : layout.planes),
         operands_(int64_t(program.steps) * pitch_) {
     const int channels = layout.planes * layout.pixel;
@@ -50,6 +51,11 @@ class PixelProgram {
   static constexpr int kTile = 8, kTileElements = kTile * kLanes;
   static constexpr int kRgbTile = 4;
 
+  // How RGB comes and goes.
+  struct Form {
+    bool reads_pixels, writes_pixels, first_only;
+  };
+
   // The last elements go through a whole tile on the stack.
   template <class In, class Out, bool kMixes>
   void run(const Storage<In>* const* runs_in, void* const* runs_out, int64_t count,
@@ -58,7 +64,8 @@ class PixelProgram {
     const int overhang = kMixes && period_ > 1 ? kRgbOverhang : 0;
     const Storage<In>* in[3];
     Storage<Out>* out[3];
-    const int outputs = split_into_ ? split_into_ : runs, ratio = split_into_ ? 3 : 1;
+    const int outputs = !kMixes || form_.writes_pixels || form_.first_only ? 1 : 3;
+    const int ratio = kMixes && form_.reads_pixels && !form_.writes_pixels ? 3 : 1;
     for (int i = 0; i < 3; ++i)
       in[i] = runs_in[i % runs], out[i] = static_cast<Storage<Out>*>(runs_out[i % outputs]);
     int64_t done = greater<int64_t>(count - overhang, 0) / length * length;
@@ -67,7 +74,7 @@ class PixelProgram {
       Storage<In> last_in[3 * kRgbTile * kLanes + kRgbOverhang] = {};
       Storage<Out> last_out[3 * kRgbTile * kLanes];
       const int rest = lesser<int64_t>(count - done, length), pitch = runs > 1 ? length : 0;
-      const int out_pitch = split_into_ ? length / 3 : pitch;
+      const int out_pitch = outputs > 1 ? length / ratio : 0;
       for (int i = 0; i < runs; ++i) memcpy(last_in + i * pitch, in[i] + done, rest * sizeof(In));
       run_tiles<In, Out, kMixes>({last_in, last_in + pitch, last_in + 2 * pitch},
                                  {last_out, last_out + out_pitch, last_out + 2 * out_pitch}, length,
@@ -82,20 +89,51 @@ class PixelProgram {
   __attribute__((noinline)) int run_tiles(const Storage<In>* const (&in)[3],
                                           Storage<Out>* const (&out)[3], int64_t count,
                                           int channel) const {
-    const int period = period_, cycle = period * kLanes,
-              advance = period > 1 ? kTileElements % cycle : 0;
-    const Storage<In>*const r = in[0], *const g = in[1], *const b = in[2];
-    Storage<Out>*const x = out[0], *const y = out[1], *const z = out[2];
-    for (int64_t i = 0; i < count; i += kMixes ? kRgbTile * kLanes * period : kTileElements) {
-      if constexpr (kMixes) {
-        const int64_t o = split_into_ ? i / 3 : i;
-        run_rgb_tile<In, Out>({r + i, g + i, b + i}, {x + o, y + o, z + o});
-      } else {
-        run_tile<In, Out>(r + i, x + i, channel);
+    if constexpr (kMixes) {
+      if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
+        if (run_alone<Operation::Grey>(in, out, count) ||
+            run_alone<Operation::Saturation>(in, out, count))
+          return 0;
+      }
+      run_rgb_tiles<In, Out>(in, out, count, form_, saturates_, [&](auto& tile) TV_INLINE_LAMBDA {
+        apply<true>(tile, 0, [&](const float* operands, int i) TV_INLINE_LAMBDA {
+          return broadcast(operands[i % 3]);
+        });
+      });
+    } else {
+      const int cycle = period_ * kLanes, advance = period_ > 1 ? kTileElements % cycle : 0;
+      const Storage<In>* const from = in[0];
+      Storage<Out>* const to = out[0];
+      for (int64_t i = 0; i < count; i += kTileElements) {
+        run_tile<In, Out>(from + i, to + i, channel);
         if (advance) channel += channel + advance < cycle ? advance : advance - cycle;
       }
     }
     return channel;
+  }
+
+  // Interpreting one light step on bytes takes as long as its arithmetic, so the compiler is told
+  // which it is, and the form.
+  template <Operation kOperation>
+  TV_INLINE bool run_alone(const uint8_t* const (&in)[3], uint8_t* const (&out)[3],
+                           int64_t count) const {
+    if (steps_.size() > 1 || !settled_by_store_ || steps_[0].operation != kOperation ||
+        steps_[0].as_v1)
+      return false;
+    Step step = steps_[0];
+    step.operation = kOperation, step.dtype = Dtype::UInt8, step.as_v1 = false;
+    const auto run_in = [&](Form form) TV_INLINE_LAMBDA {
+      run_rgb_tiles<uint8_t, uint8_t>(in, out, count, form, true, [&](auto& tile) TV_INLINE_LAMBDA {
+        step.apply<true>(tile, [&](int) TV_INLINE_LAMBDA { return Floats{}; });
+      });
+    };
+    if (form_.writes_pixels)
+      run_in({true, true, false});
+    else if (form_.reads_pixels)
+      run_in({true, false, form_.first_only});
+    else
+      run_in({false, false, form_.first_only});
+    return true;
   }
 
   // `operand_of(operands, i)` is for tile[i].
@@ -110,8 +148,9 @@ class PixelProgram {
   }
 
   template <class Out, int kCount>
-  TV_INLINE void encode_tile(const Floats (&tile)[kCount], Bits (&bits)[kCount]) const {
-    if (sizeof(Out) == 1 && saturates_) {
+  static TV_INLINE void encode_tile(const Floats (&tile)[kCount], bool saturates,
+                                    Bits (&bits)[kCount]) {
+    if (sizeof(Out) == 1 && saturates) {
       TV_UNROLL
       for (int i = 0; i < kCount; ++i)
         bits[i] = Native<Floats>::truncate(lesser(tile[i], broadcast(255)));
@@ -119,16 +158,6 @@ class PixelProgram {
       TV_UNROLL
       for (int i = 0; i < kCount; ++i) bits[i] = encode<Out>(tile[i]);
     }
-  }
-
-  // Four vectors that lie kStride apart.
-  template <int kStride, class Element>
-  static TV_INLINE void store_four(Element* out, const Bits* bits) {
-    const Ints four[4] = {Ints(bits[0]), Ints(bits[kStride]), Ints(bits[2 * kStride]),
-                          Ints(bits[3 * kStride])};
-    if (sizeof(Element) == 1) return store(out, saturate_to_bytes(four));
-    TV_UNROLL
-    for (int i = 0; i < 4; ++i) store_bits(out + i * kLanes, Bits(four[i]));
   }
 
   template <class In, class Out>
@@ -146,41 +175,44 @@ class PixelProgram {
       });
     }
     Bits bits[kTile];
-    encode_tile<Out>(tile, bits);
+    encode_tile<Out>(tile, saturates_, bits);
     TV_UNROLL
     for (int i = 0; i < kTile; i += 4) store_four<1>(out + i * kLanes, bits + i);
   }
 
-  template <class In, class Out>
-  TV_INLINE void run_rgb_tile(const Storage<In>* const (&in)[3],
-                              Storage<Out>* const (&out)[3]) const {
-    Floats tile[3 * kRgbTile];
-    const bool interleaved = period_ > 1;
-    TV_UNROLL
-    for (int i = 0; i < kRgbTile; ++i) {
-      const Rgb<Floats> pixels = decode_rgb<In>(load_pixels(in, interleaved, i * kLanes));
-      tile[3 * i] = pixels.r, tile[3 * i + 1] = pixels.g, tile[3 * i + 2] = pixels.b;
-    }
-    apply<true>(tile, 0, [&](const float* operands, int i) TV_INLINE_LAMBDA {
-      return broadcast(operands[i % 3]);
-    });
-    Bits bits[3 * kRgbTile];
-    encode_tile<Out>(tile, bits);
-    if (split_into_ == 1) return store_four<3>(out[0], bits);
-    if (!interleaved || split_into_) {
+  template <class In, class Out, class Steps>
+  static TV_INLINE void run_rgb_tiles(const Storage<In>* const (&runs_in)[3],
+                                      Storage<Out>* const (&runs_out)[3], int64_t count, Form form,
+                                      bool saturates, Steps steps) {
+    const Storage<In>* const in[3] = {runs_in[0], runs_in[1], runs_in[2]};
+    Storage<Out>* const out[3] = {runs_out[0], runs_out[1], runs_out[2]};
+    const int64_t pixels = form.reads_pixels ? count / 3 : count;
+    for (int64_t x = 0; x < pixels; x += kRgbTile * kLanes) {
+      Floats tile[3 * kRgbTile];
       TV_UNROLL
-      for (int c = 0; c < 3; ++c) store_four<3>(out[c], bits + c);
-      return;
-    }
-    TV_UNROLL
-    for (int i = 0; i < 3 * kRgbTile; i += 3) {
-      store_rgb(out[0] + i * kLanes, {bits[i], bits[i + 1], bits[i + 2]});
+      for (int i = 0; i < kRgbTile; ++i) {
+        const Rgb<Floats> own = decode_rgb<In>(load_pixels(in, form.reads_pixels, x + i * kLanes));
+        tile[3 * i] = own.r, tile[3 * i + 1] = own.g, tile[3 * i + 2] = own.b;
+      }
+      steps(tile);
+      Bits bits[3 * kRgbTile];
+      encode_tile<Out>(tile, saturates, bits);
+      if (form.writes_pixels) {
+        TV_UNROLL
+        for (int i = 0; i < 3 * kRgbTile; i += 3)
+          store_rgb(out[0] + 3 * x + i * kLanes, {bits[i], bits[i + 1], bits[i + 2]});
+        continue;
+      }
+      store_four<3>(out[0] + x, bits);
+      if (!form.first_only)
+        store_four<3>(out[1] + x, bits + 1), store_four<3>(out[2] + x, bits + 2);
     }
   }
 
   Dtype target_;
-  int period_, split_into_;
+  int period_;
   bool mixes_;
+  Form form_;
   int pitch_;
   Scratch<float> operands_;
   std::vector<Step> steps_;

@@ -55,12 +55,9 @@ Floats round_down(Floats values) {
 
 // Fused only where the processor can, as in torch.
 Floats multiply_add(Floats a, Floats b, Floats c) {
-#ifdef __FP_FAST_FMAF
+  if (!kFusesMultiplyAdd) return a * b + c;
   for (int i = 0; i < kLanes; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
   return c;
-#else
-  return a * b + c;
-#endif
 }
 
 Bits load_bits(const uint8_t* from) {

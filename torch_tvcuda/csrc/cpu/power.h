@@ -1,5 +1,4 @@
-// A vector power function. The leading terms are in double, so nearly every result is correctly
-// rounded.
+// A vector power function, within about one unit in the last place.
 #pragma once
 
 #include "vectors.h"
@@ -7,68 +6,58 @@
 namespace tvcuda::cpu {
 namespace {
 
-template <class Half, size_t... kIndices>
-TV_INLINE Floats join(Half lower, Half upper, std::index_sequence<kIndices...>) {
-  return __builtin_shufflevector(lower, upper, kIndices...);
+template <size_t kCount>
+TV_INLINE Floats polynomial(Floats x, const double (&highest_first)[kCount]) {
+  Floats sum = broadcast(highest_first[0]);
+  TV_UNROLL
+  for (size_t i = 1; i < kCount; ++i) sum = multiply_add(sum, x, broadcast(highest_first[i]));
+  return sum;
 }
 
-TV_INLINE Floats narrowed(Doubles lower, Doubles upper) {
-  using Half = float __attribute__((vector_size(kBytes / 2)));
-  const Half halves[2] = {__builtin_convertvector(lower, Half),
-                          __builtin_convertvector(upper, Half)};
-  return join(halves[0], halves[1], std::make_index_sequence<kLanes>{});
+__attribute__((noinline)) Floats raise_each(Floats bases, float exponent) {
+  float values[kLanes];
+  store(values, bases);
+  for (float& value : values) value = powf(value, exponent);
+  return load<Floats>(values);
 }
 
+// The logarithm is kept as a sum of two floats, of which a fused multiply-add finds the lower.
 Floats raise(Floats bases, float exponent) {
-  const Floats zero{}, one = zero + 1, infinity = zero + INFINITY;
-  if (exponent == 0) return one;
-  const Floats magnitude = bases < 0 ? -bases : bases;
-
-  // magnitude = 2^octave * mantissa, with the mantissa between the square roots of 1/2 and of 2.
-  const Ints subnormal = magnitude < 0x1p-126f;
-  const Ints bits = Ints(subnormal ? magnitude * 0x1p24f : magnitude) & 0x7fffffff;
-  const Ints octave = (bits - 0x3f3504f3) >> 23;
-  const Floats mantissas = Floats(bits - octave * (1 << 23));
-  const Floats octaves = __builtin_convertvector(octave - (subnormal & 24), Floats);
-  // Only a series' first term needs double. s is (m - 1) / (m + 1), and its error is put back
-  // below.
-  const Floats inverse = 1 / (mantissas + 1), rough_s = (mantissas - 1) * inverse,
-               square = rough_s * rough_s;
-  Floats series{};
-  TV_UNROLL
-  for (int term = 9; term > 1; term -= 2) series = (series + 1.f / term) * square;
-  Doubles logarithms[2];
-  TV_UNROLL
-  for (int i = 0; i < 2; ++i) {
-    const Doubles m = widened(mantissas, i), rough = widened(rough_s, i);
-    const Doubles s = rough + (m - 1 - rough * (m + 1)) * widened(inverse, i);
-    logarithms[i] =
-        (widened(octaves, i) + (s + widened(series * rough_s, i)) * (2 / M_LN2)) * double(exponent);
+  if (exponent == 1) return bases;
+  if (exponent == 2) return bases * bases;
+  const Ints is_zero = Ints(bases) == 0, is_normal = (bases >= 0x1p-126f) & (bases < INFINITY);
+  if (!kFusesMultiplyAdd || !(exponent > 0 && exponent < 64) || !all_lanes(is_zero | is_normal)) {
+    return raise_each(bases, exponent);
   }
+  // base = 2^octave * (1 + f), with 1 + f between the square roots of 1/2 and of 2.
+  const Ints octave = (Ints(bases) - 0x3f3504f3) >> 23;
+  const Floats f = Floats(Bits(bases) - (Bits(octave) << 23)) - 1;
+  // ln(1 + f) = 2 (s + s^3 / 3 + ...), where s = f / (2 + f).
+  const Floats inverse = 1 / (f + 2), s = f * inverse, square = s * s;
+  const Floats s_low = multiply_add(-s, f, multiply_add(s, broadcast(-2), f)) * inverse;
+  const Floats rest =
+      multiply_add(s * square, polynomial(square, {1. / 9, 1. / 7, 1. / 5, 1. / 3}), s_low);
 
-  const Floats rough = narrowed(logarithms[0], logarithms[1]);
-  const Floats whole = clamp(rough, zero - 200, zero + 200) + 0x1.8p23f - 0x1.8p23f;
-  Doubles rests[2];
-  TV_UNROLL
-  for (int i = 0; i < 2; ++i) rests[i] = (logarithms[i] - widened(whole, i)) * M_LN2;
-  const Floats rest = narrowed(rests[0], rests[1]);
-  Floats tail{};  // of e^rest, after 1 + rest
-  TV_UNROLL
-  for (int term = 8; term > 1; --term) tail = (tail + 1) * rest * (1.f / term);
-  tail *= rest;
-  const Floats growth = narrowed(widened(tail, 0) + rests[0] + 1, widened(tail, 1) + rests[1] + 1);
+  const double to_octaves = 2 / M_LN2 * exponent;
+  const Floats factor = broadcast(to_octaves),
+               factor_low = broadcast(to_octaves - float(to_octaves));
+  const Floats octaves = __builtin_convertvector(octave, Floats), power = broadcast(exponent);
+  const Floats large = octaves * power, small = s * factor;
+  const Floats low =
+      multiply_add(rest, factor, multiply_add(s, factor_low, multiply_add(s, factor, -small))) +
+      multiply_add(octaves, power, -large);
+  const Floats sum = large + small, whole = sum + low + 0x1.8p23f - 0x1.8p23f;
+  const Floats fraction = (sum - whole) + ((large - sum + small) + low);
+
+  constexpr double k = M_LN2;
+  const Floats growth = polynomial(
+      fraction, {k * k * k * k * k * k * k / 5040, k * k * k * k * k * k / 720,
+                 k * k * k * k * k / 120, k * k * k * k / 24, k * k * k / 6, k * k / 2, k, 1.});
   // In two halves, since 2^whole itself may not fit a float.
-  const Ints all = __builtin_convertvector(whole, Ints), half = all >> 1;
-  Floats result = growth * Floats(Bits(half + 127) << 23) * Floats(Bits(all - half + 127) << 23);
-
-  result = rough > 200 ? infinity : rough < -200 ? zero : result;
-  result = magnitude == 0 ? (exponent > 0 ? zero : infinity) : result;
-  result = magnitude == infinity ? (exponent > 0 ? infinity : zero) : result;
-  if (!all_lanes(bases >= 0)) {
-    const float parity = std::fmod(std::fabs(exponent), 2.f);
-    result = bases < 0 ? result * (parity == 0 ? 1 : parity == 1 ? -1 : NAN) : result;
-  }
-  return bases == bases ? result : bases;
+  const Ints all = __builtin_convertvector(clamp(whole, broadcast(-200), broadcast(200)), Ints),
+             half = all >> 1;
+  return is_zero ? 0
+                 : growth * Floats(Bits(half + 127) << 23) * Floats(Bits(all - half + 127) << 23);
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 // Both passes multiply pairs of 16-bit values. The first picks its pairs with byte shuffles, so one
 // loop serves any scale, channel count, layout and flip. It stores two rows interleaved, which are
 // the second's pairs.
-// Limited by: the shuffles. Past about 4x reduction a window no longer feeds every lane.
+// In a large reduction one window cannot feed a whole vector of outputs, so several lanes share
+// each. Limited by: the shuffles.
 #pragma once
 
 #include "weights.h"
@@ -23,11 +24,10 @@ class HorizontalFilter {
   HorizontalFilter(const FixedWeights& weights, int left, RunLayout layout, int first_input)
       : shift_(weights.shift),
         half_(weights.half()),
-        terms_per_load_(choose_terms_per_load(&weights.stretches[left],
-                                              layout.length / layout.pixel, layout.pixel)) {
-    const int vectors = divide_up(layout.length, kLanes);
-    terms_.reserve(int64_t(vectors) * (weights.pitch / 2 + 1));
-    counts_.reserve(vectors);
+        shape_(choose_shape(&weights.stretches[left], layout.length / layout.pixel, layout.pixel)) {
+    const int vectors = divide_up(layout.length, kLanes), lanes = shape_.lanes_per_output;
+    terms_.reserve(int64_t(vectors) * (weights.pitch / 2 + lanes));
+    counts_.reserve(vectors * lanes);
     offsets_.reserve(terms_.capacity());
     const int pixel = layout.pixel;
     // For each output element: where its next tap and weight are, and how many taps it has left.
@@ -44,9 +44,17 @@ class HorizontalFilter {
     store(&inputs[layout.length], Ints{});
     store(&weighted[layout.length], Ints{});
     store(&taps[layout.length], Ints{});
+    // The lanes of an output take its pairs of taps in turn.
+    const Ints lane = lane_numbers() % kPerWindow, skipped = 2 * (lane & (lanes - 1));
+    const Ints output = lane_numbers() - lane + (lane >> std::countr_zero(unsigned(lanes)));
     for (int i = 0; i < layout.length; i += kLanes) {
-      add_terms(load<Ints>(&inputs[i]), load<Ints>(&weighted[i]), load<Ints>(&taps[i]),
-                weights.of(0), pixel);
+      for (int first = 0; first < kPerWindow; first += kPerWindow / lanes) {
+        const auto spread = [&](const Scratch<int32_t>& values) TV_INLINE_LAMBDA {
+          return __builtin_shuffle(load<Ints>(&values[i]), output + first);
+        };
+        add_terms(spread(inputs) + skipped * pixel, spread(weighted) + skipped,
+                  spread(taps) - skipped, weights.of(0), pixel);
+      }
     }
   }
 
@@ -54,13 +62,13 @@ class HorizontalFilter {
   int64_t reach() const { return reach_; }
 
   void run(const uint8_t* const (&rows)[kRows], int32_t* first_pair, int32_t* second_pair) const {
-    if (terms_per_load_ == 1) return run<1>(rows, first_pair, second_pair);
-    if (terms_per_load_ == 2) return run<2>(rows, first_pair, second_pair);
+    if (shape_.terms_per_load == 1) return run<1>(rows, first_pair, second_pair);
+    if (shape_.terms_per_load == 2) return run<2>(rows, first_pair, second_pair);
     run<3>(rows, first_pair, second_pair);
   }
 
  private:
-  static constexpr int kPerWindow = kLanes / kWindows;
+  static constexpr int kPerWindow = kLanes / kWindows, kMostShared = std::min(kPerWindow, 8);
 
   // Up to two taps for each lane.
   struct alignas(kBytes) Term {
@@ -72,34 +80,39 @@ class HorizontalFilter {
     int64_t of[kWindows];
   };
 
-  template <int kTerms>
+  struct Shape {
+    int lanes_per_output, terms_per_load;
+  };
+
+  struct Cursor {
+    const Term* term;
+    const Offsets* offsets;
+    const int* count;
+  };
+
+  template <int kTerms, int kShared = 1>
   void run(const uint8_t* const (&rows)[kRows], int32_t* first_pair, int32_t* second_pair) const {
+    if constexpr (kShared < kMostShared) {
+      if (shape_.lanes_per_output > kShared)
+        return run<kTerms, 2 * kShared>(rows, first_pair, second_pair);
+    }
     const uint8_t* const runs[kRows] = {rows[0], rows[1], rows[2], rows[3]};
-    const Ints half = Ints{} + half_, shift = Ints{} + shift_;
+    const Ints shift = Ints{} + shift_;
+    // Of the lanes that share an output, the first rounds.
+    const Ints half = lane_numbers() % kShared == 0 ? half_ : 0;
     // The next call's rows, which the processor does not foresee among so many short runs.
     const uintptr_t ahead = (uintptr_t(runs[1]) - uintptr_t(runs[0])) * kRows;
-    for (uintptr_t byte = ahead; byte - ahead < uintptr_t(reach_); byte += 64) {
-      TV_UNROLL
-      for (const uint8_t* row : runs)
-        __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(row) + byte));
-    }
-    const Term* term = terms_.data();
-    const Offsets* offsets = offsets_.data();
-    for (const int count : counts_) {
-      Ints sums[kRows] = {half, half, half, half};
-      const Offsets* const end = offsets + count;
-      do {
+    const uintptr_t step = divide_up<uintptr_t>(reach_, counts_.size() / kShared);
+    uintptr_t fetched = 0, wanted = 0;
+    Cursor next{terms_.data(), offsets_.data(), counts_.data()};
+    for (const int* const end = next.count + counts_.size(); next.count != end;) {
+      for (wanted += step; fetched < wanted; fetched += 64) {
         TV_UNROLL
-        for (int row = 0; row < kRows; ++row) {
-          const Bytes windows = load_windows(runs[row], offsets->of);
-          TV_UNROLL
-          for (int i = 0; i < kTerms; ++i) {
-            const Shorts levels = Shorts(pick(windows, load<Bytes>(term[i].choice)));
-            sums[row] = add_pair_products(sums[row], levels, load<Shorts>(term[i].weights));
-          }
-        }
-        term += kTerms;
-      } while (++offsets != end);
+        for (const uint8_t* row : runs)
+          __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(row) + ahead + fetched));
+      }
+      Ints sums[kRows];
+      sum<kTerms, kShared>(runs, half, next, sums);
       store(first_pair, pair_levels(sums[0] >> shift, sums[1] >> shift));
       store(second_pair, pair_levels(sums[2] >> shift, sums[3] >> shift));
       first_pair += kLanes;
@@ -107,15 +120,58 @@ class HorizontalFilter {
     }
   }
 
-  // As many as the outputs need and a window holds, since loads cost more than shuffles.
-  static int choose_terms_per_load(const Stretch* taps, int columns, int pixel) {
+  // Takes kVectors vectors of sums, and adds neighbouring lanes until they make one.
+  template <int kTerms, int kVectors>
+  static TV_INLINE void sum(const uint8_t* const (&runs)[kRows], Ints start, Cursor& next,
+                            Ints (&sums)[kRows]) {
+    if constexpr (kVectors > 1) {
+      Ints second[kRows];
+      sum<kTerms, kVectors / 2>(runs, start, next, sums);
+      sum<kTerms, kVectors / 2>(runs, start, next, second);
+      const Ints lane = lane_numbers() % kPerWindow;
+      const Ints even =
+          lane_numbers() - lane + 2 * lane % kPerWindow + 2 * lane / kPerWindow * kLanes;
+      TV_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        sums[row] = __builtin_shuffle(sums[row], second[row], even) +
+                    __builtin_shuffle(sums[row], second[row], even + 1);
+      }
+    } else {
+      TV_UNROLL
+      for (int row = 0; row < kRows; ++row) sums[row] = start;
+      const Offsets* const end = next.offsets + *next.count++;
+      for (; next.offsets != end; ++next.offsets, next.term += kTerms) {
+        TV_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          const Bytes windows = load_windows(runs[row], next.offsets->of);
+          TV_UNROLL
+          for (int i = 0; i < kTerms; ++i) {
+            const Shorts levels = Shorts(pick(windows, load<Bytes>(next.term[i].choice)));
+            sums[row] = add_pair_products(sums[row], levels, load<Shorts>(next.term[i].weights));
+          }
+        }
+      }
+    }
+  }
+
+  // The one with the fewest operations, by estimate.
+  static Shape choose_shape(const Stretch* taps, int columns, int pixel) {
     int most = 0;
     for (int i = 0; i < columns; ++i) most = greater(most, taps[i].count);
     const double scale = std::abs(taps[columns - 1].first - taps[0].first) / double(columns);
-    const int spread = std::ceil(scale * (divide_up(kPerWindow - 1, pixel))) * pixel;
-    const int needed = divide_up(most, 2), held = (kWindowBytes - spread) / (2 * pixel);
-    const int limit = clamp(held, spread < kWindowBytes ? 1 : kWindowBytes / (8 * pixel) + 1, 3);
-    return divide_up(needed, divide_up(needed, limit));
+    Shape best{1, 1};
+    double least = INFINITY;
+    for (int lanes = 1; lanes <= (pixel < kWindowBytes ? kMostShared : 1); lanes *= 2) {
+      const int pixels = divide_up(kPerWindow / lanes - 1, pixel) + 1, stride = 2 * lanes * pixel;
+      // Bytes that one term spans. Past a window, it takes several loads.
+      const int span = std::ceil(scale * (pixels - 1)) * pixel + stride;
+      const int needed = divide_up(most, 2 * lanes) * lesser(divide_up(span, kWindowBytes), pixels);
+      const int held = clamp((kWindowBytes - span) / stride + 1, lanes == 1 ? 2 : 1, 3);
+      const int loads = divide_up(needed, held), terms = divide_up(needed, loads);
+      const double cost = lanes * loads * (terms + 0.3) + 2 * (lanes - 1);
+      if (cost < least) least = cost, best = {lanes, terms};
+    }
+    return best;
   }
 
   static TV_INLINE Shorts pair_levels(Ints even, Ints odd) {
@@ -127,6 +183,7 @@ class HorizontalFilter {
   TV_INLINE void add_terms(Ints input, Ints weighted, Ints taps, const int16_t* weights,
                            int pixel) {
     constexpr int kDone = INT32_MAX;
+    const int shared = shape_.lanes_per_output;
     for (int count = 0;; ++count) {
       Ints start = taps > 0 ? input : kDone;
       TV_UNROLL
@@ -142,10 +199,11 @@ class HorizontalFilter {
         offsets.of[w] = start[w * kPerWindow];
         reach_ = greater(reach_, offsets.of[w] + kWindowBytes);
       }
-      for (int t = 0; t < terms_per_load_; ++t) {
+      for (int t = 0; t < shape_.terms_per_load; ++t) {
         const Ints index = input - start;
-        const Ints one = (taps > 0) & (index < kWindowBytes);
         const Ints two = (taps > 1) & (index + pixel < kWindowBytes);
+        // Half a pair would put a lane out of turn.
+        const Ints one = two | ((shared > 1 ? taps == 1 : taps > 0) & (index < kWindowBytes));
         const Ints choice = (one ? index : kPickZero) | (two ? index + pixel : kPickZero) << 16;
         Term& term = terms_.emplace_back();
         store(term.choice, Bits(choice) | kPickZero * 0x01000100u);
@@ -154,17 +212,18 @@ class HorizontalFilter {
         store(firsts, weighted);
         for (int i = 0; i < kLanes; ++i)
           store(term.weights + 2 * i, load<int32_t>(weights + firsts[i]));
-        const Ints taken = -(one + two);
+        const Ints taken = (two & (2 * shared - 1)) - one;
         input += taken * pixel, weighted += taken, taps -= taken;
       }
     }
   }
 
-  int shift_, half_, terms_per_load_;
+  int shift_, half_;
+  Shape shape_;
   int64_t reach_ = 0;
   std::vector<Term> terms_;
   std::vector<Offsets> offsets_;
-  std::vector<int> counts_;  // of loads, for each vector of outputs
+  std::vector<int> counts_;  // of loads, for each vector of sums
 };
 
 // The source rows that a vertical filter reads, each once, in the order that it needs them.

@@ -15,36 +15,45 @@ std::vector<float> normalised_weights(const Gaussian& gaussian) {
   return weights;
 }
 
-constexpr int kBlurRows = 4;
+// Eight sums keep the multipliers busy. More rows share more conversions, but need more registers.
+constexpr int kBlurRows = kBytes == 64 ? 8 : 4, kBlurVectors = 8 / kBlurRows;
 
 // Makes kBlurRows rows at once from a window that slides down `runs`, so each run is converted
 // once.
 template <class T>
-void blur_down(const Storage<T>* const* runs, const std::vector<float>& weights, int length,
-               float* out, int pitch) {
-  const int taps = weights.size();
-  for (int x = 0; x < length; x += 2 * kLanes) {
-    const auto read = [&](int row, int v) TV_INLINE_LAMBDA {
+void blur_down(const Storage<T>* const* runs, const std::vector<float>& weights, int64_t length,
+               float* out, int64_t pitch) {
+  constexpr int kSums = kBlurRows * kBlurVectors;
+  const int64_t taps = weights.size();
+  const float* const weight = weights.data();
+  for (int64_t x = 0; x < length; x += kBlurVectors * kLanes) {
+    const auto read = [&](int64_t row, int v) TV_INLINE_LAMBDA {
       return decode<T, Floats>(load_bits(runs[row] + x + v * kLanes));
     };
     // Only constant indices, and no bulk clearing: either would put these on the stack.
-    Floats window[2 * kBlurRows], sums[2 * kBlurRows];
+    Floats ring[kSums], sums[kSums];
     TV_UNROLL
-    for (int i = 0; i < 2 * kBlurRows; ++i) {
-      window[i] = read(i / 2, i % 2);
-      sums[i] = multiply_add(window[i], broadcast(weights[0]), Floats{});
+    for (int i = 0; i < kSums; ++i) {
+      ring[i] = read(i / kBlurVectors, i % kBlurVectors);
+      sums[i] = ring[i] * weight[0];
     }
-    for (int k = 1; k < taps; ++k) {
-      const Floats weight = broadcast(weights[k]);
+    for (int64_t first = 1; first < taps; first += kBlurRows) {
       TV_UNROLL
-      for (int i = 0; i < 2 * kBlurRows; ++i) {
-        window[i] = i + 2 < 2 * kBlurRows ? window[i + 2] : read(k + kBlurRows - 1, i % 2);
-        sums[i] = multiply_add(window[i], weight, sums[i]);
+      for (int k = 0; k < kBlurRows; ++k) {
+        if (k % 2 == 0 && first + k == taps) break;  // taps are odd
+        TV_UNROLL
+        for (int v = 0; v < kBlurVectors; ++v)
+          ring[k * kBlurVectors + v] = read(first + k + kBlurRows - 1, v);
+        TV_UNROLL
+        for (int i = 0; i < kSums; ++i) {
+          sums[i] = multiply_add(ring[(i + (k + 1) * kBlurVectors) % kSums],
+                                 broadcast(weight[first + k]), sums[i]);
+        }
       }
     }
     TV_UNROLL
-    for (int i = 0; i < 2 * kBlurRows; ++i)
-      store(out + i / 2 * pitch + x + i % 2 * kLanes, sums[i]);
+    for (int i = 0; i < kSums; ++i)
+      store(out + i / kBlurVectors * pitch + x + i % kBlurVectors * kLanes, sums[i]);
   }
 }
 
@@ -52,27 +61,37 @@ template <class T>
 void blur_across(const float* in, const std::vector<float>& weights, RunLayout layout,
                  Storage<T>* out) {
   constexpr int kVectors = 8;
-  for (int x = 0; x < layout.length; x += kVectors * kLanes) {
+  const int64_t length = layout.length, pixel = layout.pixel;
+  const float *const first_weight = weights.data(), *const last_weight = &weights.back();
+  for (int64_t x = 0; x < length; x += kVectors * kLanes) {
     Floats sums[kVectors] = {};
     const float* tap = in + x;
-    for (const float weight : weights) {
+    for (const float* weight = first_weight; weight <= last_weight;) {
       // Where a vector is a whole cache line, two aligned ones and a shuffle beat one that
-      // straddles.
-      const int skew = kBytes == 64 ? uintptr_t(tap) / sizeof(float) % kLanes : 0;
-      const Ints lanes = lane_numbers() + skew;
-      Floats next = load<Floats>(tap - skew);
+      // straddles, and serve all the taps that start in the first.
+      const auto* line =
+          kBytes == 64 ? reinterpret_cast<const float*>(uintptr_t(tap) & -kBytes) : tap;
+      Floats lines[kVectors + 1];
       TV_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const Floats own = next;
-        next = load<Floats>(tap - skew + (v + 1) * kLanes);
-        sums[v] = multiply_add(kBytes == 64 ? __builtin_shuffle(own, next, lanes) : own,
-                               broadcast(weight), sums[v]);
-      }
-      tap += layout.pixel;
+      for (int v = 0; v <= kVectors; ++v) lines[v] = load<Floats>(line + v * kLanes);
+      Ints lanes = lane_numbers() + int(tap - line);
+      do {
+        TV_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          const Floats own =
+              kBytes == 64 ? __builtin_shuffle(lines[v], lines[v + 1], lanes) : lines[v];
+          sums[v] = multiply_add(own, broadcast(*weight), sums[v]);
+        }
+        lanes += int(pixel), tap += pixel;
+      } while (++weight <= last_weight && kBytes == 64 && tap <= line + kLanes);
     }
     TV_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      if (x + v * kLanes < layout.length) store_bits(out + x + v * kLanes, quantize<T>(sums[v]));
+    for (int v = 0; v < kVectors; v += 4) {
+      if (x + v * kLanes >= length) break;
+      Bits bits[4];
+      TV_UNROLL
+      for (int i = 0; i < 4; ++i) bits[i] = quantize<T>(sums[v + i]);
+      store_four<1>(out + x + v * kLanes, bits);
     }
   }
 }

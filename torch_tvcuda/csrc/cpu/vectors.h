@@ -17,6 +17,12 @@ constexpr int kWindowBytes = TV_WINDOW_BYTES;
 constexpr int kWindows = kBytes / kWindowBytes;
 constexpr uint8_t kPickZero = 0x80;
 
+#ifdef __FP_FAST_FMAF
+constexpr bool kFusesMultiplyAdd = true;
+#else
+constexpr bool kFusesMultiplyAdd = kBytes > 16;
+#endif
+
 using Bytes = uint8_t __attribute__((vector_size(kBytes)));
 using Shorts = int16_t __attribute__((vector_size(kBytes)));
 using Ints = int32_t __attribute__((vector_size(kBytes)));
@@ -83,6 +89,16 @@ TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]) {
   return Bytes(__builtin_shuffle(Ints(pack(values)), lanes % kGroups * 4 + lanes / kGroups));
 }
 
+// Stores four vectors that lie kStride apart. Bytes saturate.
+template <int kStride, class Element>
+TV_INLINE void store_four(Element* out, const Bits* bits) {
+  const Ints four[4] = {Ints(bits[0]), Ints(bits[kStride]), Ints(bits[2 * kStride]),
+                        Ints(bits[3 * kStride])};
+  if (sizeof(Element) == 1) return store(out, saturate_to_bytes(four));
+  TV_UNROLL
+  for (int i = 0; i < 4; ++i) store_bits(out + i * kLanes, Bits(four[i]));
+}
+
 // Transposes each square of kRows lanes, by swapping off-diagonal blocks of each size in turn.
 template <class Vector, int kRows, int kBlock = kRows / 2>
 TV_INLINE void transpose(Vector (&square)[kRows]) {
@@ -99,7 +115,7 @@ TV_INLINE void transpose(Vector (&square)[kRows]) {
   if constexpr (kBlock > 1) transpose<Vector, kRows, kBlock / 2>(square);
 }
 
-Floats raise(Floats bases, float exponent);
+TV_INLINE Floats raise(Floats bases, float exponent);
 
 // Uninitialised and aligned, with room for the last vectors of a loop to overhang.
 template <class T>

@@ -30,8 +30,8 @@ class Writer {
         band_rows_(dense_ ? round_up(divide_up(kBandElements, layout_.length), 8) : 1),
         pitch_(band_rows_ * layout_.length),
         table_(job.program(image, statistics), layout_, job.source.dtype),
-        program_(job.program(image, statistics).from(table_.steps()), layout_, dtype_,
-                 splits_ * job.target_channels),
+        program_(job.program(image, statistics).from(table_.steps()), layout_, dtype_, splits_,
+                 job.target_channels == 1),
         computes_(program_.steps() > 0 || dtype_ != job.source.dtype),
         band_(program_.planes() * pitch_),
         spare_(gapless_ && planes_ == layout_.planes ? 0 : program_.planes() * pitch_) {
@@ -129,7 +129,7 @@ class Band {
         writer_(job, image, left, layout.length / layout.pixel, layout.pixel > 1),
         reader_(view(layout), whole(view(layout)), {}, 0, writer_.layout()) {}
 
-  // A store may overhang its run by a vector, into the start of the next row.
+  // Stores may overhang a run by four vectors' lanes, into the start of the next row.
   Storage<T>* run(int row, int plane) const {
     return memory_.data() + int64_t(plane) * pitch_ + row * length_;
   }
