@@ -132,7 +132,8 @@ def _albumentations() -> Peer:
     import albumentations as A
 
     def applied(transform: Any) -> Function:
-        return lambda image: transform(image=image)["image"]
+        # Its flips return views, which torch cannot take.
+        return lambda image: np.ascontiguousarray(transform(image=image)["image"])
 
     transforms = {
         "horizontal_flip": A.HorizontalFlip(p=1),

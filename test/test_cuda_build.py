@@ -38,6 +38,7 @@ def test_every_kernel_loads_and_stores_16_bytes():
     assert kernels
     lacking = lambda access: {re.search(r"[a-z_]+_kernel", code)[0] for code in kernels if access not in code}  # noqa: E731
     small = "draw_kernel", "embed_kernel", "erase_kernel"  # which move next to nothing
-    # These two gather single taps, and the third stores rows of 8x8 blocks.
-    assert lacking("LDG.E.128") == {"warp_kernel", "jpeg_decode_kernel", *small}
+    # A warp of floats gathers single taps, and JPEG's first kernel stores rows of 8x8 blocks.
+    assert lacking("LDG.E.128") == {"warp_kernel", *small}
+    assert all("LDG.E.128" in code for code in kernels if "warp_kernelIh" in code.split()[0])
     assert lacking("STG.E.128") == {"jpeg_code_kernel", "report_kernel", *small}

@@ -62,3 +62,20 @@ def test_large_batches_take_taller_strips_with_the_same_result(emulated):
     images = noise((1024, 1, 50, 3), torch.uint8)
     pipeline = torch_tvcuda.Compose([v2.Resize((33, 2)), v2.Pad(1)])
     assert torch.equal(pipeline(images)[-2:], pipeline(images[-2:]))
+
+
+@pytest.mark.parametrize("layout", ["planar", "interleaved"])
+@pytest.mark.parametrize(
+    ("call", "share"),
+    [
+        (lambda image: torch_tvcuda.functional.rotate(image, 17, "bilinear"), 0.95),
+        (lambda image: torch_tvcuda.functional.rotate(image, 45, "bilinear"), 0.95),
+        (lambda image: torch_tvcuda.functional.rotate(image, -80), 0.95),
+        (lambda image: torch_tvcuda.functional.jpeg(image, 75), 0.8),
+    ],
+)
+def test_gathering_kernels_move_bytes_in_chunks(call, share, layout, emulated):
+    image = LAYOUTS[layout](noise((3, 150, 300), torch.uint8))
+    call(image)
+    counts = emulator.take_counts()
+    assert counts.bytes_in_chunks >= share * counts.bytes_accessed

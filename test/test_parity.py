@@ -6,10 +6,10 @@ import random
 import pytest
 import torch
 from torchvision import tv_tensors
-from torchvision.transforms import InterpolationMode
+from torchvision.transforms import InterpolationMode, v2
 from torchvision.transforms.v2 import functional as stock
 
-from torch_tvcuda import functional
+from torch_tvcuda import Compose, functional
 from torch_tvcuda.check.cases import ALL, CASES, FILTERS, LAYOUTS, Case, noise
 from torch_tvcuda.check.reference import expected, mismatch
 
@@ -168,6 +168,38 @@ def test_gamma_outside_the_unit_range(gamma, backend):
     with backend.must_launch():
         actual = functional.adjust_gamma(backend.put(images), gamma)
     torch.testing.assert_close(actual.cpu(), stock.adjust_gamma(images, gamma), rtol=4e-7, atol=1e-44, equal_nan=True)
+
+
+@pytest.mark.parametrize("gamma", [0.01, 1 / 2.2, 0.8, 2.2, 7.3, 63.0])
+def test_gamma_is_accurate_at_every_magnitude(gamma, hardware):
+    images = torch.cat([torch.rand(1, 1, 100_000), 2 ** ((torch.rand(1, 1, 100_000) - 0.5) * 250 / max(gamma, 1))], 1)
+    with hardware.must_launch():
+        actual = functional.adjust_gamma(hardware.put(images), gamma).cpu()
+    exact = images.double() ** torch.tensor(gamma).item()
+    torch.testing.assert_close(actual.double(), exact, rtol=4e-7, atol=1e-44)
+    images[..., ::2] = -1
+    assert torch.equal(functional.adjust_gamma(hardware.put(images), gamma).cpu()[..., 1::2], actual[..., 1::2])
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 9, 20, 70])
+@pytest.mark.parametrize("layout", ["planar", "interleaved"])
+def test_large_reductions(channels, layout, cpu):
+    for width, mode in itertools.product([90, 127, 200, 333, 700, 3000], ["bilinear", "bicubic"]):
+        images = LAYOUTS[layout](noise((channels, 9, width), torch.uint8))
+        actual, _ = assert_matches(
+            Case("resize", {"size": [5, 29], "interpolation": InterpolationMode(mode)}), images, cpu
+        )
+        flipped = Compose([v2.Resize((5, 29), InterpolationMode(mode)), v2.RandomHorizontalFlip(1)])
+        assert torch.equal(flipped(images), actual.flip(-1))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+@pytest.mark.parametrize("scale", [0.15, 0.7, 1.0, 4.0])
+def test_warps_at_any_scale(mode, scale, backend):
+    for layout, angle in itertools.product(["planar", "interleaved", "cropped"], [2.3, 44.3, 101.7]):
+        options = {"angle": angle, "translate": [3.1, -2.2], "scale": scale, "shear": [0.0, 0.0]}
+        case = Case("affine", {**options, "interpolation": InterpolationMode(mode)})
+        assert_matches(case, LAYOUTS[layout](noise((3, 70, 150), torch.uint8)), backend)
 
 
 def test_copies_past_one_strip(backend):

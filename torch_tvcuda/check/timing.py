@@ -29,7 +29,7 @@ def microseconds(
     """The median time of one call, for each entry.
 
     The entries take turns, so that a slow spell of the machine falls on all of them. Each round has its
-    own seed. With `same_draws` all make equally many calls, so that random pipelines do equal work.
+    own order and seed. With `same_draws` all make equally many calls, so that random pipelines do equal work.
     """
     # A call that outlasts all the rounds is timed only here, which is noisy but keeps a sweep short.
     first = [_seconds(entry, len(entry.inputs), device) for entry in entries]
@@ -41,9 +41,10 @@ def microseconds(
         once, rounds = [False] * len(once), 3 if any(once) else rounds
     results = []
     for seed in range(rounds):
-        times = []
-        for entry, count, skipped, known in zip(entries, calls, once, seconds):
-            times.append(known if skipped else _seconds(entry, count, device, seed))
+        times = list(seconds)
+        for index in random.Random(seed).sample(range(len(entries)), len(entries)):
+            if not once[index]:
+                times[index] = _seconds(entries[index], calls[index], device, seed)
         results.append(times)
     return [statistics.median(times) * 1e6 for times in zip(*results)]
 

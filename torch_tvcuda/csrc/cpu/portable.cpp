@@ -1,4 +1,9 @@
-// The kernels for any processor, on GCC's generic 16-byte vectors.
+// The kernels for any processor, on GCC's generic 16-byte vectors. On x86 it makes scalar code of
+// a few primitives, so those name their instruction.
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "kernels.h"
 #include "standard.h"
 
@@ -9,8 +14,27 @@
 namespace tvcuda::cpu {
 namespace {
 
-using NarrowBytes = uint8_t __attribute__((vector_size(kLanes)));
-using NarrowShorts = uint16_t __attribute__((vector_size(2 * kLanes)));
+using Longs = uint64_t __attribute__((vector_size(kBytes)));
+
+TV_INLINE Shorts low_halves(Bits first, Bits second) {
+  return __builtin_shuffle(Shorts(first), Shorts(second), Shorts{0, 2, 4, 6, 8, 10, 12, 14});
+}
+
+TV_INLINE Bits zero_extended(Shorts values) {
+  return Bits(__builtin_shuffle(values, Shorts{}, Shorts{0, 8, 1, 9, 2, 10, 3, 11}));
+}
+
+// Lane by lane, in a loop that the compiler may vectorise.
+template <class To, class From, class Function>
+TV_INLINE To each(From vector, Function function) {
+  constexpr int kCount = kBytes / sizeof vector[0];
+  std::remove_reference_t<decltype(vector[0])> in[kCount];
+  decltype(function(in[0])) out[kCount];
+  store(in, vector);
+  TV_VECTORISE
+  for (int i = 0; i < kCount; ++i) out[i] = function(in[i]);
+  return load<To>(out);
+}
 
 Bytes load_windows(const uint8_t* base, const int64_t (&offsets)[kWindows]) {
   return load<Bytes>(base + offsets[0]);
@@ -20,29 +44,57 @@ Bits load_quads(const uint8_t* base, const uint32_t* offsets) {
   return load<Bits>(base + offsets[0]);
 }
 
-Bytes pick(Bytes windows, Bytes choice) {
+[[maybe_unused]] __attribute__((noinline)) Bytes pick_by_byte(Bytes windows, Bytes choice) {
   return choice < kPickZero ? __builtin_shuffle(windows, choice) : Bytes{};
 }
 
+Bytes pick(Bytes windows, Bytes choice) {
+#ifdef __SSE2__
+  if (__builtin_expect(__builtin_cpu_supports("ssse3") != 0, true)) {
+    asm volatile("pshufb %1, %0" : "+x"(windows) : "x"(choice));
+    return windows;
+  }
+  return pick_by_byte(windows, choice);
+#else
+  return choice < kPickZero ? __builtin_shuffle(windows, choice) : Bytes{};
+#endif
+}
+
 Ints add_pair_products(Ints sum, Shorts a, Shorts b) {
+#ifdef __SSE2__
+  return sum + Ints(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#else
   const Ints even = (Ints(Bits(a) << 16) >> 16) * (Ints(Bits(b) << 16) >> 16);
   return sum + even + (Ints(a) >> 16) * (Ints(b) >> 16);
+#endif
 }
 
 Bytes pack(const Ints (&values)[4]) {
-  uint8_t bytes[kBytes];
-  for (int i = 0; i < 4; ++i) {
-    store_bits(bytes + i * kLanes, Bits(clamp(values[i], Ints{}, Ints{} + 255)));
-  }
-  return load<Bytes>(bytes);
+#ifdef __SSE2__
+  return Bytes(_mm_packus_epi16(_mm_packs_epi32(__m128i(values[0]), __m128i(values[1])),
+                                _mm_packs_epi32(__m128i(values[2]), __m128i(values[3]))));
+#else
+  Bits levels[4];
+  for (int i = 0; i < 4; ++i) levels[i] = Bits(clamp(values[i], Ints{}, Ints{} + 255));
+  return __builtin_shuffle(Bytes(low_halves(levels[0], levels[1])),
+                           Bytes(low_halves(levels[2], levels[3])), 2 * byte_numbers());
+#endif
 }
 
 Bytes look_up(const uint8_t* table, Bytes levels) {
-  for (int i = 0; i < kBytes; ++i) levels[i] = table[levels[i]];
-  return levels;
+  Longs halves = Longs(levels);
+  TV_UNROLL
+  for (int half = 0; half < 2; ++half) {
+    uint64_t found = 0;
+    TV_UNROLL
+    for (int bit = 0; bit < 64; bit += 8)
+      found |= uint64_t(table[halves[half] >> bit & 255]) << bit;
+    halves[half] = found;
+  }
+  return Bytes(halves);
 }
 
-bool all_lanes(Ints mask) { return mask[0] & mask[1] & mask[2] & mask[3]; }
+bool all_lanes(Ints mask) { return (Longs(mask)[0] & Longs(mask)[1]) == ~uint64_t{}; }
 Floats minimum(Floats a, Floats b) { return b < a ? b : a; }
 Floats maximum(Floats a, Floats b) { return b > a ? b : a; }
 
@@ -61,29 +113,23 @@ Floats multiply_add(Floats a, Floats b, Floats c) {
 }
 
 Bits load_bits(const uint8_t* from) {
-  return __builtin_convertvector(load<NarrowBytes>(from), Bits);
+  const Bytes bytes = Bytes(Bits{load<uint32_t>(from)});
+  return zero_extended(
+      Shorts(__builtin_shuffle(bytes, Bytes{}, byte_numbers() / 2 + byte_numbers() % 2 * 16)));
 }
 
-Bits load_bits(const uint16_t* from) {
-  return __builtin_convertvector(load<NarrowShorts>(from), Bits);
+Bits load_bits(const uint16_t* from) { return zero_extended(Shorts(Longs{load<uint64_t>(from)})); }
+
+void store_bits(uint8_t* to, Bits bits) {
+  store(to, Bits(pack({Ints(bits), Ints(bits), Ints(bits), Ints(bits)}))[0]);
 }
 
-void store_bits(uint8_t* to, Bits bits) { store(to, __builtin_convertvector(bits, NarrowBytes)); }
-void store_bits(uint16_t* to, Bits bits) { store(to, __builtin_convertvector(bits, NarrowShorts)); }
+void store_bits(uint16_t* to, Bits bits) { store(to, Longs(low_halves(bits, bits))[0]); }
 
 void store_three_quarters(uint8_t* to, Bytes bytes) { memcpy(to, &bytes, 12); }
 
-Bits to_halves(Floats values) {
-  Bits bits{};
-  for (int i = 0; i < kLanes; ++i) bits[i] = Native<float>::to_half(values[i]);
-  return bits;
-}
-
-Floats from_halves(Bits bits) {
-  Floats values{};
-  for (int i = 0; i < kLanes; ++i) values[i] = Native<float>::from_half(bits[i]);
-  return values;
-}
+Bits to_halves(Floats values) { return each<Bits>(values, Native<float>::to_half); }
+Floats from_halves(Bits bits) { return each<Floats>(bits, Native<float>::from_half); }
 
 }  // namespace
 

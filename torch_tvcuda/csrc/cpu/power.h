@@ -25,10 +25,7 @@ __attribute__((noinline)) Floats raise_each(Floats bases, float exponent) {
 Floats raise(Floats bases, float exponent) {
   if (exponent == 1) return bases;
   if (exponent == 2) return bases * bases;
-  const Ints is_zero = Ints(bases) == 0, is_normal = (bases >= 0x1p-126f) & (bases < INFINITY);
-  if (!kFusesMultiplyAdd || !(exponent > 0 && exponent < 64) || !all_lanes(is_zero | is_normal)) {
-    return raise_each(bases, exponent);
-  }
+  if (!kFusesMultiplyAdd || !(exponent > 0 && exponent < 64)) return raise_each(bases, exponent);
   // base = 2^octave * (1 + f), with 1 + f between the square roots of 1/2 and of 2.
   const Ints octave = (Ints(bases) - 0x3f3504f3) >> 23;
   const Floats f = Floats(Bits(bases) - (Bits(octave) << 23)) - 1;
@@ -56,8 +53,12 @@ Floats raise(Floats bases, float exponent) {
   // In two halves, since 2^whole itself may not fit a float.
   const Ints all = __builtin_convertvector(clamp(whole, broadcast(-200), broadcast(200)), Ints),
              half = all >> 1;
-  return is_zero ? 0
-                 : growth * Floats(Bits(half + 127) << 23) * Floats(Bits(all - half + 127) << 23);
+  const Floats result =
+      growth * Floats(Bits(half + 127) << 23) * Floats(Bits(all - half + 127) << 23);
+  const Ints is_zero = Ints(bases) == 0,
+             is_usual = is_zero | ((bases >= 0x1p-126f) & (bases < INFINITY));
+  const Floats usual = is_zero ? 0 : result;
+  return all_lanes(is_usual) ? usual : is_usual ? usual : raise_each(bases, exponent);
 }
 
 }  // namespace

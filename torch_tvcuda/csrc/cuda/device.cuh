@@ -79,6 +79,15 @@ TV_DEVICE float warp_sum(float value) {
   return value;
 }
 
+// The same, for the least.
+TV_DEVICE float warp_least(float value) {
+  TV_UNROLL
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    value = fminf(value, __shfl_xor_sync(0xffffffff, value, distance));
+  }
+  return value;
+}
+
 // Sixteen bytes: the unit in which global memory is read and written.
 using Chunk = uint4;
 constexpr int kChunkBytes = sizeof(Chunk);

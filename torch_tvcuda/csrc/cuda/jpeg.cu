@@ -3,10 +3,10 @@
 //   1. Convert a staged tile to luma and subsampled chroma. Eight threads take each 8x8 block
 //   through
 //      the transform, the quantiser and back, by rows and by columns. The planes go to scratch.
-//   2. Upsample the chroma, convert back, run the pixel program and store.
+//   2. Stage a tile of the planes, upsample the chroma, convert back, run the pixel program and
+//   store.
 #include "../core/jpeg.h"
-#include "epilogue.cuh"
-#include "stage.cuh"
+#include "gather.cuh"
 
 namespace tvcuda::cuda {
 namespace {
@@ -137,52 +137,84 @@ __global__ void __launch_bounds__(kThreads, 2)
   }
 }
 
+// A staged tile of the planes: its luma, then each chroma plane with a margin of one sample. Those
+// rows start on the chunk before the margin.
+constexpr int kChromaRows = kBlock + 2, kChromaPitch = kTileColumns / 2 + 2 * kChunkBytes;
+constexpr int kLumaBytes = kUnit * kTileColumns, kChromaBytes = kChromaRows * kChromaPitch;
+constexpr int kCodedBytes = kLumaBytes + 2 * kChromaBytes;
+
+// Of the chroma sample in a row of the planes.
+TV_DEVICE int chroma_column(const Planes& planes, int plane, int sample) {
+  return plane * planes.pitch / 2 + sample;
+}
+
+TV_DEVICE int first_chroma_column(const Planes& planes, const Strip& strip, int plane) {
+  return greater(chroma_column(planes, plane, strip.left / 2 - 1), 0) / kChunkBytes * kChunkBytes;
+}
+
+// Every thread must call this. It waits for the previous tile's readers, and for its own writers.
 template <int kChannels>
-using Finish = Epilogue<uint8_t, kChannels, kStagedRows>;
+TV_DEVICE void stage_planes(const Planes& planes, const Strip& strip, int top, int offset) {
+  block_barrier();
+  if (const int byte = threadIdx.x * kChunkBytes;
+      byte < (kChannels == 3 ? kCodedBytes : kLumaBytes)) {
+    int unit = top / kUnit, row = byte / kTileColumns, column = strip.left + byte % kTileColumns;
+    int end = strip.left + strip.columns;
+    if (byte >= kLumaBytes) {
+      const int plane = (byte - kLumaBytes) / kChromaBytes,
+                own = (byte - kLumaBytes) % kChromaBytes;
+      const int y = clamp(top / 2 - 1 + own / kChromaPitch, 0, (strip.height - 1) / 2);
+      unit = y / kBlock, row = kUnit + y % kBlock;
+      column = first_chroma_column(planes, strip, plane) + own % kChromaPitch;
+      end = chroma_column(planes, plane, lesser(end / 2, (strip.width - 1) / 2) + 1);
+    }
+    if (column < end)
+      *shared_at<Chunk>(offset + byte) =
+          load_global<Chunk>(planes.row(strip.image, unit, row) + column);
+  }
+  block_barrier();
+}
 
 template <int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
     jpeg_decode_kernel(const __grid_constant__ JpegJob job, const Tiling tiling,
                        const Planes planes) {
+  static_assert(kCodedBytes <= kThreads * kChunkBytes);
+  using Gather = GatherBlock<uint8_t, kChannels>;
   if (tiling.idles(job)) return;
-  const auto& epilogue = shared_by_block([&] { return Finish<kChannels>(job, tiling.strip(job)); });
-  const Strip& strip = epilogue.strip;
+  const auto& block = shared_by_block([&] { return Gather(job, tiling.strip(job)); });
+  const Strip& strip = block.epilogue.strip;
+  block.epilogue.tabulate();
+  if (job.skips(strip.image)) return block.run();
+
+  const uint8_t* const staged = shared_at<uint8_t>(Gather::Finish::kStagingOffset);
   const int x = strip.left + lesser(own_column(), strip.columns - 1);
   const bool interpolates = jpeg::interpolates_chroma(strip.width);
   const int far_x = interpolates ? jpeg::further_sample(x, divide_up(strip.width, 2)) : x / 2;
-  epilogue.tabulate();
   for (int top = strip.top; top < strip.bottom; top += kUnit) {
-    uint32_t tile[kStagedRows * kChannels] = {};
-#pragma unroll 1
-    for (int row = 0; row < kStagedRows; ++row) {
-      const int y = lesser(top + own_row(kStagedRows) + row, strip.bottom - 1);
-      if (job.skips(strip.image)) {
-        TV_UNROLL
-        for (int c = 0; c < kChannels; ++c)
-          tile[c] = load_global<uint8_t>(job.source[strip.image].at(c, y, x));
-        rotate<kChannels>(tile);
-        continue;
-      }
-      tile[0] = load_global<uint8_t>(planes.row(strip.image, y / kUnit, y % kUnit) + x);
+    stage_planes<kChannels>(planes, strip, top, Gather::Finish::kStagingOffset);
+    uint32_t tile[kStagedRows * kChannels];
+    // Rows past the image are made too, of what the planes hold there, and never stored.
+    TV_UNROLL
+    for (int i = 0; i < kStagedRows; ++i) {
+      const int row = own_row(kStagedRows) + i;
+      tile[i * kChannels] = staged[row * kTileColumns + x - strip.left];
       if constexpr (kChannels == 3) {
-        const int far_y =
-            interpolates ? jpeg::further_sample(y, divide_up(strip.height, 2)) : y / 2;
-        const uint8_t* near = planes.row(strip.image, y / kUnit, kUnit + y / 2 % kBlock);
-        const uint8_t* far = planes.row(strip.image, far_y / kBlock, kUnit + far_y % kBlock);
-        const auto chroma = [&](int first) {
-          const auto column = [&](int i) {
-            return 3 * load_global<uint8_t>(near + first + i) +
-                   load_global<uint8_t>(far + first + i);
+        const int near = 1 + row / 2, far = near + (!interpolates ? 0 : i % 2 ? 1 : -1);
+        const auto chroma = [&](int plane) {
+          const uint8_t* samples =
+              staged + kLumaBytes + plane * kChromaBytes +
+              (chroma_column(planes, plane, 0) - first_chroma_column(planes, strip, plane));
+          const auto column = [&](int at) {
+            return 3 * samples[near * kChromaPitch + at] + samples[far * kChromaPitch + at];
           };
           return jpeg::upsampled(column(x / 2), column(far_x), x);
         };
-        const Rgb<int32_t> pixel =
-            jpeg::to_rgb<int32_t>(tile[0], chroma(0), chroma(planes.pitch / 2));
-        tile[0] = pixel.r, tile[1] = pixel.g, tile[2] = pixel.b;
+        const Rgb<int32_t> pixel = jpeg::to_rgb<int32_t>(tile[3 * i], chroma(0), chroma(1));
+        tile[3 * i] = pixel.r, tile[3 * i + 1] = pixel.g, tile[3 * i + 2] = pixel.b;
       }
-      rotate<kChannels>(tile);
     }
-    epilogue.finish(tile, top);
+    block.epilogue.finish(tile, top);
   }
 }
 
@@ -190,12 +222,14 @@ template <int kChannels>
 cudaError_t compress(const JpegJob& job, Queue queue) {
   const Tiling tiling(job, kChannels);
   const Planes planes(job, queue.scratch);
+  using Gather = GatherBlock<uint8_t, kChannels>;
   const cudaError_t error =
       launch(jpeg_code_kernel<kChannels>, tiling.blocks(job), kThreads,
              kStageOffset + Stage<uint8_t, kChannels>::kBytes, queue.stream, job, tiling, planes);
   if (error != cudaSuccess) return error;
   return launch(jpeg_decode_kernel<kChannels>, tiling.blocks(job), kThreads,
-                Finish<kChannels>::shared_bytes(job, 0), queue.stream, job, tiling, planes);
+                Gather::Finish::shared_bytes(job, greater(+Gather::Staged::kBytes, +kCodedBytes)),
+                queue.stream, job, tiling, planes);
 }
 
 }  // namespace
