@@ -37,6 +37,14 @@ def _normalized_levels() -> np.ndarray:
     return ((np.arange(256)[:, None, None] / 255 - MEAN) / STD).astype(np.float32)
 
 
+def _centre_box(width: int, height: int) -> tuple[float, float, float, float]:
+    """The part of the source that eval keeps."""
+    new_width, new_height = (256 * side // min(width, height) for side in (width, height))
+    left, top = round((new_width - 224) / 2), round((new_height - 224) / 2)
+    x, y = width / new_width, height / new_height
+    return left * x, top * y, (left + 224) * x, (top + 224) * y
+
+
 def _opencv() -> Peer:
     import cv2
 
@@ -113,11 +121,7 @@ def _pillow() -> Peer:
         table = _normalized_levels()
 
         def evaluate(image: Image.Image, kind: Image.Resampling) -> Any:
-            width, height = (256 * side // min(image.size) for side in image.size)
-            left, top = round((width - 224) / 2), round((height - 224) / 2)
-            x, y = image.width / width, image.height / height
-            box = left * x, top * y, (left + 224) * x, (top + 224) * y
-            return cv2.LUT(np.asarray(image.resize((224, 224), kind, box)), table)
+            return cv2.LUT(np.asarray(image.resize((224, 224), kind, _centre_box(*image.size))), table)
 
         crop_and_flip = v2.Compose(PIPELINES["train"].transforms[:2])
         work["eval"] = lambda image: evaluate(image, Image.Resampling.BILINEAR)
@@ -125,6 +129,33 @@ def _pillow() -> Peer:
         work["train"] = lambda image: cv2.LUT(np.asarray(crop_and_flip(image)), table)
     name = "Pillow-SIMD" if "post" in PIL.__version__ else "Pillow"
     return Peer(name, work, lambda image: Image.fromarray(_to_array(image)), _from_array)
+
+
+def _fast_image_resize() -> Peer:
+    import cykooz_resizer as fir
+
+    resizer, target = fir.Resizer(), fir.ImageData(224, 224, fir.PixelType.U8x3)
+
+    def take(image: torch.Tensor) -> Any:
+        return fir.ImageData(image.shape[2], image.shape[1], fir.PixelType.U8x3, _to_array(image).tobytes())
+
+    def resize(image: Any, kind: Any, box: Any = None) -> np.ndarray:
+        resizer.resize(image, target, fir.ResizeOptions(fir.ResizeAlg.convolution(kind), crop_box=box))
+        return np.frombuffer(target.get_buffer(), np.uint8).reshape(224, 224, 3)
+
+    kinds = {"": fir.FilterType.bilinear, " bicubic": fir.FilterType.catmull_rom}
+    work: dict[str, Function] = {f"resize{name}": functools.partial(resize, kind=kind) for name, kind in kinds.items()}
+    if importlib.util.find_spec("cv2"):
+        import cv2
+
+        def evaluate(image: Any, kind: Any) -> Any:
+            left, top, right, bottom = _centre_box(image.width, image.height)
+            return cv2.LUT(
+                resize(image, kind, fir.CropBox(left, top, right - left, bottom - top)), _normalized_levels()
+            )
+
+        work |= {f"eval{name}": functools.partial(evaluate, kind=kind) for name, kind in kinds.items()}
+    return Peer("fast_image_resize", work, take, _from_array)
 
 
 def _albumentations() -> Peer:
@@ -201,4 +232,5 @@ def installed(device: torch.device, batched: bool) -> list[Peer]:
         makers = {"kornia": _kornia}
     else:
         makers = {"cv2": _opencv, "PIL": _pillow, "albumentations": _albumentations, "kornia": _kornia}
+        makers["cykooz_resizer"] = _fast_image_resize
     return [make() for module, make in makers.items() if importlib.util.find_spec(module)]

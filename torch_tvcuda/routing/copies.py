@@ -13,18 +13,22 @@ Kernel = Callable[..., Any]
 _SMALL = 16 * 1024  # elements, below which our set-up outweighs a quicker loop
 
 
+def _is_planar_float32(image: Tensor) -> bool:
+    return image.dtype is float32 and image.stride(-1) == 1
+
+
 def leaving_copies(name: str, stock: Kernel, kernel: Kernel) -> Kernel:
     def horizontal_flip(image: Any) -> Any:
-        # torch is slow only to reverse interleaved floats.
+        # torch is slow to reverse halves, and interleaved floats.
         is_cpu = type(image) is Tensor and image.is_cpu
-        is_copy = is_cpu and (image.dtype is uint8 or image.numel() < _SMALL or image.stride(-1) == 1)
+        is_copy = is_cpu and (image.dtype is uint8 or image.numel() < _SMALL or _is_planar_float32(image))
         return stock(image) if is_copy else kernel(image)
 
     def vertical_flip(image: Any) -> Any:
         return stock(image) if type(image) is Tensor and image.is_cpu else kernel(image)
 
     def invert(image: Any) -> Any:
-        is_copy = type(image) is Tensor and image.is_cpu and (image.dtype is uint8 or image.numel() < _SMALL)
+        is_copy = type(image) is Tensor and image.is_cpu and (image.dtype in (uint8, float32) or image.numel() < _SMALL)
         return stock(image) if is_copy else kernel(image)
 
     def to_dtype(image: Any, dtype: Any = float32, scale: bool = False) -> Any:

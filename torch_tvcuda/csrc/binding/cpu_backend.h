@@ -77,6 +77,11 @@ class CpuBackend {
   // Below this many bytes, waking a thread and building its tables costs more than it saves.
   static constexpr int64_t kBytesPerThread = 512 * 1024;
 
+  template <class FamilyJob>
+  static constexpr bool kIsLight =
+      std::is_same_v<FamilyJob, Job> || std::is_same_v<FamilyJob, ResampleJob> ||
+      std::is_same_v<FamilyJob, ReduceJob> || std::is_same_v<FamilyJob, EraseJob>;
+
   // Faulting in a fresh result page by page takes several times as long as computing it.
   static void prefer_huge_pages(const View& target) {
     constexpr uintptr_t kPage = 2 << 20;
@@ -142,7 +147,9 @@ class CpuBackend {
     const int64_t row_bytes =
         job.channels * (read / job.height + job.width * size_of(job.target.dtype));
     const int64_t rows = int64_t(job.count) * job.height;
-    const int64_t threads = greater<int64_t>(rows / divide_up(kBytesPerThread, row_bytes), 1);
+    // The other families take several times as long over a byte.
+    const int64_t least = kBytesPerThread / (kIsLight<FamilyJob> ? 2 : 16);
+    const int64_t threads = greater<int64_t>(rows / divide_up(least, row_bytes), 1);
     at::parallel_for(
         0, rows, forked_ ? rows : divide_up(rows, threads), [&](int64_t row, int64_t end) {
           while (row < end) {

@@ -40,6 +40,8 @@ class LevelTable {
     int64_t i = 0;
     if (period == 1) {
       for (; i + kBytes <= count; i += kBytes) store(out + i, look_up(levels, load<Bytes>(in + i)));
+      if (i > 0 && in != out)
+        return store(out + count - kBytes, look_up(levels, load<Bytes>(in + count - kBytes)));
     } else if (period == 3) {
       for (; kWindowBytes == 64 && i + 3 * kBytes <= count; i += 3 * kBytes) {
         TV_UNROLL

@@ -56,7 +56,7 @@ class PixelProgram {
     bool reads_pixels, writes_pixels, first_only;
   };
 
-  // The last elements go through a whole tile on the stack.
+  // The last elements go through a whole tile: one that overlaps the tile before, or on the stack.
   template <class In, class Out, bool kMixes>
   void run(const Storage<In>* const* runs_in, void* const* runs_out, int64_t count,
            int channel) const {
@@ -69,7 +69,15 @@ class PixelProgram {
     for (int i = 0; i < 3; ++i)
       in[i] = runs_in[i % runs], out[i] = static_cast<Storage<Out>*>(runs_out[i % outputs]);
     int64_t done = greater<int64_t>(count - overhang, 0) / length * length;
-    channel = run_tiles<In, Out, kMixes>(in, out, done, channel);
+    const int first_channel =
+        std::exchange(channel, run_tiles<In, Out, kMixes>(in, out, done, channel));
+    if (const int64_t x = count - length;
+        done < count && x > 0 && overhang == 0 && in[0] != runs_out[0]) {
+      run_tiles<In, Out, kMixes>({in[0] + x, in[1] + x, in[2] + x},
+                                 {out[0] + x, out[1] + x, out[2] + x}, length,
+                                 period_ > 1 ? x % period_ : first_channel);
+      return;
+    }
     for (; done < count; done += length) {
       Storage<In> last_in[3 * kRgbTile * kLanes + kRgbOverhang] = {};
       Storage<Out> last_out[3 * kRgbTile * kLanes];
@@ -90,6 +98,9 @@ class PixelProgram {
                                           Storage<Out>* const (&out)[3], int64_t count,
                                           int channel) const {
     if constexpr (kMixes) {
+      if constexpr (std::is_same_v<In, Out>) {
+        if (steps_.empty()) return split(in[0], out, count), 0;
+      }
       if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
         if (run_alone<Operation::Grey>(in, out, count) ||
             run_alone<Operation::Saturation>(in, out, count))
@@ -110,6 +121,29 @@ class PixelProgram {
       }
     }
     return channel;
+  }
+
+  // Moves the bits as they are.
+  template <class Element>
+  TV_INLINE void split(const Element* in, Element* const (&runs)[3], int64_t count) const {
+    Element* const out[3] = {runs[0], runs[1], runs[2]};
+    const bool first_only = form_.first_only;
+    for (int64_t x = 0; 3 * x < count; x += kRgbTile * kLanes) {
+      Bits bits[3 * kRgbTile];
+      TV_UNROLL
+      for (int i = 0; i < kRgbTile; ++i) {
+        const Rgb<Bits> own = load_rgb(in + 3 * (x + i * kLanes));
+        bits[3 * i] = own.r, bits[3 * i + 1] = own.g, bits[3 * i + 2] = own.b;
+      }
+      store_planes(out, x, first_only, bits);
+    }
+  }
+
+  template <class Element>
+  static TV_INLINE void store_planes(Element* const (&out)[3], int64_t x, bool first_only,
+                                     const Bits* bits) {
+    store_four<3>(out[0] + x, bits);
+    if (!first_only) store_four<3>(out[1] + x, bits + 1), store_four<3>(out[2] + x, bits + 2);
   }
 
   // Interpreting one light step on bytes takes as long as its arithmetic, so the compiler is told
@@ -203,9 +237,7 @@ class PixelProgram {
           store_rgb(out[0] + 3 * x + i * kLanes, {bits[i], bits[i + 1], bits[i + 2]});
         continue;
       }
-      store_four<3>(out[0] + x, bits);
-      if (!form.first_only)
-        store_four<3>(out[1] + x, bits + 1), store_four<3>(out[2] + x, bits + 2);
+      store_planes(out, x, form.first_only, bits);
     }
   }
 

@@ -63,6 +63,9 @@ class Reader {
 
   bool keeps_layout() const { return layout_.matches(image_, sizeof(T)); }
 
+  // Whether a run lies in the image itself.
+  bool in_place() const { return gapless_ && inner_ == layout_.length; }
+
   // Whether consecutive rows form one run in the image itself.
   bool is_dense() const {
     return in_place() && rows_inside_ && !rows_.range.flip &&
@@ -105,8 +108,6 @@ class Reader {
   }
 
  private:
-  bool in_place() const { return gapless_ && inner_ == layout_.length; }
-
   template <int kRows>
   TV_INLINE void copy_rows(int y, int plane, Element* out) const {
     const int first = rows_.source_of(y), length = layout_.length;
@@ -126,7 +127,7 @@ class Reader {
       if (fills && lead_ > 0) copy_fill(plane, 0, greater(lead_, least), out);
       if (fills && lead_ + inner_ < length)
         copy_fill(plane, lesser(lead_ + inner_, length - least), length, out);
-      if (gapless_) memcpy(out + lead_, in, inner_ * sizeof(T));
+      if (gapless_) copy_bytes(out + lead_, in, inner_ * sizeof(T));
     }
   }
 
@@ -153,8 +154,7 @@ class Reader {
 
   TV_INLINE void copy_fill(int plane, int begin, int end, Element* out) const {
     const Element* run = &fill_runs_[int64_t(plane) * layout_.length];
-    if ((end - begin) * sizeof(T) == kBytes) return store(out + begin, load<Bytes>(run + begin));
-    memcpy(out + begin, run + begin, (end - begin) * sizeof(T));
+    copy_bytes(out + begin, run + begin, (end - begin) * sizeof(T));
   }
 
   View image_;

@@ -62,13 +62,13 @@ class HorizontalFilter {
   int64_t reach() const { return reach_; }
 
   void run(const uint8_t* const (&rows)[kRows], int32_t* first_pair, int32_t* second_pair) const {
-    if (shape_.terms_per_load == 1) return run<1>(rows, first_pair, second_pair);
-    if (shape_.terms_per_load == 2) return run<2>(rows, first_pair, second_pair);
-    run<3>(rows, first_pair, second_pair);
+    run<1, 1, 1>(rows, first_pair, second_pair);
   }
 
  private:
   static constexpr int kPerWindow = kLanes / kWindows, kMostShared = std::min(kPerWindow, 8);
+  // Where a window is a whole cache line, one shuffle also reaches across two.
+  static constexpr int kMostJoined = kWindowBytes == 64 ? 2 : 1;
 
   // Up to two taps for each lane.
   struct alignas(kBytes) Term {
@@ -81,7 +81,7 @@ class HorizontalFilter {
   };
 
   struct Shape {
-    int lanes_per_output, terms_per_load;
+    int lanes_per_output, joined_windows, terms_per_load;
   };
 
   struct Cursor {
@@ -90,11 +90,19 @@ class HorizontalFilter {
     const int* count;
   };
 
-  template <int kTerms, int kShared = 1>
+  // The first calls find the instance for `shape_`.
+  template <int kJoined, int kTerms, int kShared>
   void run(const uint8_t* const (&rows)[kRows], int32_t* first_pair, int32_t* second_pair) const {
+    if constexpr (kJoined < kMostJoined && kTerms == 1 && kShared == 1) {
+      if (shape_.joined_windows > 1) return run<2, 3, 1>(rows, first_pair, second_pair);
+    }
+    if constexpr (kTerms < 1 + 2 * kJoined && kShared == 1) {
+      if (shape_.terms_per_load > kTerms)
+        return run<kJoined, kTerms + 1, 1>(rows, first_pair, second_pair);
+    }
     if constexpr (kShared < kMostShared) {
       if (shape_.lanes_per_output > kShared)
-        return run<kTerms, 2 * kShared>(rows, first_pair, second_pair);
+        return run<kJoined, kTerms, 2 * kShared>(rows, first_pair, second_pair);
     }
     const uint8_t* const runs[kRows] = {rows[0], rows[1], rows[2], rows[3]};
     const Ints shift = Ints{} + shift_;
@@ -112,7 +120,7 @@ class HorizontalFilter {
           __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(row) + ahead + fetched));
       }
       Ints sums[kRows];
-      sum<kTerms, kShared>(runs, half, next, sums);
+      sum<kJoined, kTerms, kShared>(runs, half, next, sums);
       store(first_pair, pair_levels(sums[0] >> shift, sums[1] >> shift));
       store(second_pair, pair_levels(sums[2] >> shift, sums[3] >> shift));
       first_pair += kLanes;
@@ -121,13 +129,13 @@ class HorizontalFilter {
   }
 
   // Takes kVectors vectors of sums, and adds neighbouring lanes until they make one.
-  template <int kTerms, int kVectors>
+  template <int kJoined, int kTerms, int kVectors>
   static TV_INLINE void sum(const uint8_t* const (&runs)[kRows], Ints start, Cursor& next,
                             Ints (&sums)[kRows]) {
     if constexpr (kVectors > 1) {
       Ints second[kRows];
-      sum<kTerms, kVectors / 2>(runs, start, next, sums);
-      sum<kTerms, kVectors / 2>(runs, start, next, second);
+      sum<kJoined, kTerms, kVectors / 2>(runs, start, next, sums);
+      sum<kJoined, kTerms, kVectors / 2>(runs, start, next, second);
       const Ints lane = lane_numbers() % kPerWindow;
       const Ints even =
           lane_numbers() - lane + 2 * lane % kPerWindow + 2 * lane / kPerWindow * kLanes;
@@ -143,10 +151,14 @@ class HorizontalFilter {
       for (; next.offsets != end; ++next.offsets, next.term += kTerms) {
         TV_UNROLL
         for (int row = 0; row < kRows; ++row) {
-          const Bytes windows = load_windows(runs[row], next.offsets->of);
+          const Bytes low = load_windows(runs[row], next.offsets->of);
+          const Bytes high =
+              load_windows(runs[row] + (kJoined - 1) * kWindowBytes, next.offsets->of);
           TV_UNROLL
           for (int i = 0; i < kTerms; ++i) {
-            const Shorts levels = Shorts(pick(windows, load<Bytes>(next.term[i].choice)));
+            const Bytes choice = load<Bytes>(next.term[i].choice);
+            const Shorts levels =
+                Shorts(kJoined == 1 ? pick(low, choice) : pick(low, high, choice));
             sums[row] = add_pair_products(sums[row], levels, load<Shorts>(next.term[i].weights));
           }
         }
@@ -159,17 +171,21 @@ class HorizontalFilter {
     int most = 0;
     for (int i = 0; i < columns; ++i) most = greater(most, taps[i].count);
     const double scale = std::abs(taps[columns - 1].first - taps[0].first) / double(columns);
-    Shape best{1, 1};
+    Shape best{1, 1, 1};
     double least = INFINITY;
-    for (int lanes = 1; lanes <= (pixel < kWindowBytes ? kMostShared : 1); lanes *= 2) {
-      const int pixels = divide_up(kPerWindow / lanes - 1, pixel) + 1, stride = 2 * lanes * pixel;
-      // Bytes that one term spans. Past a window, it takes several loads.
-      const int span = std::ceil(scale * (pixels - 1)) * pixel + stride;
-      const int needed = divide_up(most, 2 * lanes) * lesser(divide_up(span, kWindowBytes), pixels);
-      const int held = clamp((kWindowBytes - span) / stride + 1, lanes == 1 ? 2 : 1, 3);
-      const int loads = divide_up(needed, held), terms = divide_up(needed, loads);
-      const double cost = lanes * loads * (terms + 0.3) + 2 * (lanes - 1);
-      if (cost < least) least = cost, best = {lanes, terms};
+    for (int joined = 1; joined <= kMostJoined; ++joined) {
+      const int bytes = joined * kWindowBytes;
+      for (int lanes = 1; lanes <= (pixel < kWindowBytes ? kMostShared : 1); lanes *= 2) {
+        const int pixels = divide_up(kPerWindow / lanes - 1, pixel) + 1, stride = 2 * lanes * pixel;
+        // Bytes that one term spans. Past a window, it takes several loads.
+        const int span = std::ceil(scale * (pixels - 1)) * pixel + stride;
+        const int needed = divide_up(most, 2 * lanes) * lesser(divide_up(span, bytes), pixels);
+        const int held = clamp((bytes - span) / stride + 1, lanes == 1 ? 2 : 1, 1 + 2 * joined);
+        const int loads = divide_up(needed, held),
+                  terms = greater(divide_up(needed, loads), 2 * joined - 1);
+        const double cost = lanes * loads * (terms + (joined == 1 ? 0.3 : 0.8)) + 2 * (lanes - 1);
+        if (cost < least) least = cost, best = {lanes, joined, terms};
+      }
     }
     return best;
   }
@@ -183,7 +199,7 @@ class HorizontalFilter {
   TV_INLINE void add_terms(Ints input, Ints weighted, Ints taps, const int16_t* weights,
                            int pixel) {
     constexpr int kDone = INT32_MAX;
-    const int shared = shape_.lanes_per_output;
+    const int shared = shape_.lanes_per_output, bytes = shape_.joined_windows * kWindowBytes;
     for (int count = 0;; ++count) {
       Ints start = taps > 0 ? input : kDone;
       TV_UNROLL
@@ -197,13 +213,13 @@ class HorizontalFilter {
       Offsets& offsets = offsets_.emplace_back();
       for (int w = 0; w < kWindows; ++w) {
         offsets.of[w] = start[w * kPerWindow];
-        reach_ = greater(reach_, offsets.of[w] + kWindowBytes);
+        reach_ = greater(reach_, offsets.of[w] + bytes);
       }
       for (int t = 0; t < shape_.terms_per_load; ++t) {
         const Ints index = input - start;
-        const Ints two = (taps > 1) & (index + pixel < kWindowBytes);
+        const Ints two = (taps > 1) & (index + pixel < bytes);
         // Half a pair would put a lane out of turn.
-        const Ints one = two | ((shared > 1 ? taps == 1 : taps > 0) & (index < kWindowBytes));
+        const Ints one = two | ((shared > 1 ? taps == 1 : taps > 0) & (index < bytes));
         const Ints choice = (one ? index : kPickZero) | (two ? index + pixel : kPickZero) << 16;
         Term& term = terms_.emplace_back();
         store(term.choice, Bits(choice) | kPickZero * 0x01000100u);
@@ -305,7 +321,7 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
     const HorizontalFilter filter(x_weights, left, out, inputs.first);
     Band<uint8_t> band(job, image, left, out);
 
-    const int64_t copy_pitch = in.length + kWindowBytes;
+    const int64_t copy_pitch = in.length + 2 * kWindowBytes;
     const Scratch<uint8_t> copies(HorizontalFilter::kRows * copy_pitch);
     // As many groups of four rows as one output's taps can straddle.
     const int groups = (lesser(y_weights.pitch, resize.y.inputs) + 2) / HorizontalFilter::kRows + 1;

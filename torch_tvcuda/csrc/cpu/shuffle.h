@@ -51,12 +51,16 @@ class Shuffle {
       }
       return;
     }
+    // The next call's rows are fetched meanwhile: the processor does not foresee so many runs.
     const Pick* next = picks_.data();
     for (const Vector vector : vectors_) {
       Bytes bytes[kRows] = {};
       for (const Pick* last = next + vector.picks; next != last; ++next) {
         TV_UNROLL
-        for (int row = 0; row < kRows; ++row) bytes[row] |= next->from(first_row + row * stride);
+        for (int row = 0; row < kRows; ++row) {
+          bytes[row] |= next->from(first_row + row * stride);
+          if (kRows > 1) __builtin_prefetch(first_row + (kRows + row) * stride + next->offsets[0]);
+        }
       }
       if (offsets_.size() < kElements) {
         for (int row = 0; row < kRows; ++row)
@@ -64,7 +68,10 @@ class Shuffle {
         return;
       }
       TV_UNROLL
-      for (int row = 0; row < kRows; ++row) store(out + row * out_pitch + vector.first, bytes[row]);
+      for (int row = 0; row < kRows; ++row) {
+        store(out + row * out_pitch + vector.first, bytes[row]);
+        if (kRows > 1) __builtin_prefetch(out + (kRows + row) * out_pitch + vector.first, 1);
+      }
     }
   }
 

@@ -69,6 +69,18 @@ TV_INLINE void store(void* to, Vector vector) {
   memcpy(to, &vector, sizeof vector);
 }
 
+// A row is often so short that calling memcpy takes as long as the copy.
+TV_INLINE void copy_bytes(void* target, const void* source, size_t count) {
+  if (count < kBytes || count > 32 * kBytes) return void(memcpy(target, source, count));
+  auto* const to = static_cast<uint8_t*>(target);
+  const auto* const from = static_cast<const uint8_t*>(source);
+  store(to, load<Bytes>(from));
+  if (count == kBytes) return;
+  for (size_t i = kBytes - uintptr_t(to) % kBytes; i < count - kBytes; i += kBytes)
+    store(to + i, load<Bytes>(from + i));
+  store(to + count - kBytes, load<Bytes>(from + count - kBytes));
+}
+
 TV_INLINE Bits load_bits(const uint32_t* from) { return load<Bits>(from); }
 TV_INLINE void store_bits(uint32_t* to, Bits bits) { store(to, bits); }
 
@@ -82,6 +94,11 @@ TV_INLINE Ints lane_numbers() {
 }
 
 TV_INLINE Bytes byte_numbers() { return Bytes(lane_numbers() * 0x04040404 + 0x03020100); }
+
+// The same as `pick`, across two vectors that are one window each.
+TV_INLINE Bytes pick(Bytes low, Bytes high, Bytes choice) {
+  return choice < kPickZero ? __builtin_shuffle(low, high, choice) : Bytes{};
+}
 
 TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]) {
   constexpr int kGroups = kLanes / 4;

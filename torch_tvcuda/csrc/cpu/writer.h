@@ -16,10 +16,10 @@ class Writer {
          Statistics statistics = {})
       : target_(job.target[image]),
         dtype_(job.target.dtype),
-        // A program separates RGB as it loads it, which saves a pass.
+        // A program separates RGB as it loads it, in fewer shuffles than the reader needs.
         splits_(source_is_interleaved && job.channels == 3 &&
                 target_.column_stride == size_of(dtype_) &&
-                (dtype_ != job.source.dtype || job.program(image).mixes())),
+                (dtype_ != job.source.dtype || job.steps == 0 || job.program(image).mixes())),
         layout_(job.channels, columns,
                 splits_ || target_.is_interleaved(job.target_channels, size_of(dtype_))),
         planes_(lesser(layout_.planes, job.target_channels)),
@@ -32,7 +32,7 @@ class Writer {
         table_(job.program(image, statistics), layout_, job.source.dtype),
         program_(job.program(image, statistics).from(table_.steps()), layout_, dtype_, splits_,
                  job.target_channels == 1),
-        computes_(program_.steps() > 0 || dtype_ != job.source.dtype),
+        computes_(splits_ || program_.steps() > 0 || dtype_ != job.source.dtype),
         band_(program_.planes() * pitch_),
         spare_(gapless_ && planes_ == layout_.planes ? 0 : program_.planes() * pitch_) {
     target_.data = target_.at(0, 0, left);
@@ -50,7 +50,9 @@ class Writer {
     const bool only_copies = !computes_ && table_.steps() == 0 && reader.keeps_layout();
     const bool unbuffered = dense_ && planes_ == layout_.planes &&
                             (only_copies || (dense_source && !(computes_ && table_.steps() > 0)));
-    const int band_rows = unbuffered ? rows : band_rows_;
+    const bool by_rows =
+        !dense_source && reader.in_place() && layout_.length * sizeof(T) >= kLongRowBytes;
+    const int band_rows = unbuffered ? rows : by_rows ? 1 : band_rows_;
     for (int done = 0; done < rows; done += band_rows) {
       const int count = lesser(band_rows, rows - done), y = source_top + done;
       const int64_t elements = int64_t(count) * layout_.length;
@@ -81,6 +83,7 @@ class Writer {
  private:
   // Short rows are joined into bands, so that the program runs on whole tiles.
   static constexpr int kBandElements = 4096;
+  static constexpr size_t kLongRowBytes = 768;
 
   void scatter(int first, int y) const {
     const int size = size_of(dtype_);
