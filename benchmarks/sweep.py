@@ -7,12 +7,15 @@ import math
 import os
 import random
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
+from hotspots import hotspots
 from measure import Row, measure, photograph_like, print_table
 from run import begin, parser_for
 
+import torch_tvcuda
 from torch_tvcuda.check.cases import LAYOUTS
 from torch_tvcuda.check.pipelines import PIPELINES
 
@@ -57,6 +60,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--draws", type=int, default=6, help="for each workload; pipelines get twice as many")
     parser.add_argument("--chart", type=Path, help="where to save the README's chart")
+    parser.add_argument("--profile", action="store_true", help="profile the rows that miss the goal; needs perf")
     options = parser.parse_args()
     most_pixels, rows = 4_000_000 if options.device.type == "cpu" else 64_000_000, []
     for workload in begin(options):
@@ -69,6 +73,9 @@ def main() -> int:
             images = LAYOUTS[layout](photograph_like(shape, dtype).to(options.device))
             label = layout + f", {threads} threads" * (threads > 1)
             rows.append(measure(workload, images, label, draw == 1 and not options.no_compile, True))
+            if options.profile and rows[-1].share_of_goal < 1:
+                with torch_tvcuda.enable():
+                    rows[-1].notes.append(hotspots(partial(workload.stock, images)))
             print(f"{rows[-1].share_of_goal:.0%} {workload.name}, {rows[-1].input}", file=sys.stderr)
     print_table(sorted(rows, key=lambda row: row.share_of_goal))
     if options.chart:
