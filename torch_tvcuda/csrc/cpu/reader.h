@@ -36,7 +36,9 @@ class Reader {
     const int after = clamp(x.range.start + columns - x.extent, 0, columns - before);
     const bool fills = x.border == Border::Constant;
     // Columns inside the image are copied whole if they can be, and the borders apart.
-    gapless_ = layout.matches(image, sizeof(T)) && !x.range.flip;
+    const bool is_all_border =
+        !fills && before + after > 0 && layout.length * sizeof(T) <= 2 * kBytes;
+    gapless_ = layout.matches(image, sizeof(T)) && !x.range.flip && !is_all_border;
     const bool splits = fills || gapless_;
     const int first = !splits ? 0 : x.range.flip ? after : before;
     const int count = splits ? columns - before - after : columns;
@@ -97,38 +99,59 @@ class Reader {
 
   // Copies the runs of `count` rows to `out`, end to end.
   void copy(int y, int count, int plane, Element* out) const {
-    constexpr int kGroup = 4;
+    const int most = layout_.length * sizeof(T) <= 4 * kBytes ? 32 : kShuffledRows;
     while (count > 0) {
-      const int lowest = rows_.range.slice(y, kGroup).start;
-      const bool grouped = count >= kGroup && lowest >= 0 && lowest + kGroup <= rows_.extent;
-      grouped ? copy_rows<kGroup>(y, plane, out) : copy_rows<1>(y, plane, out);
-      const int done = grouped ? kGroup : 1;
+      // Rows inside the image go together.
+      const int row = rows_.range[y], inside = rows_.range.flip ? row + 1 : rows_.extent - row;
+      const int done = row >= 0 && row < rows_.extent ? lesser(lesser(count, most), inside) : 1;
+      copy_rows(y, done, plane, out);
       y += done, count -= done, out += done * int64_t(layout_.length);
     }
   }
 
  private:
-  template <int kRows>
-  TV_INLINE void copy_rows(int y, int plane, Element* out) const {
+  static constexpr int kShuffledRows = 4;
+
+  TV_INLINE void copy_rows(int y, int rows, int plane, Element* out) const {
     const int first = rows_.source_of(y), length = layout_.length;
-    if (first == kOutside) return copy_fill(plane, 0, length, out);
+    const auto fill = [&](int begin, int end) TV_INLINE_LAMBDA {
+      copy_runs(out + begin, &fill_runs_[int64_t(plane) * length + begin], 0, rows, end - begin);
+    };
+    if (first == kOutside) return fill(0, length);
     const uint8_t* in = image_.at(plane, first, 0);
     const int64_t stride = rows_.range.flip ? -image_.row_stride : image_.row_stride;
-    if (!gapless_) shuffle_.template run<kRows>(in, stride, image_.end, out + lead_, length);
-    const bool fills = borders_.empty();
-    // A short fill is one store, whose excess the copy then overwrites.
-    const int least = gapless_ ? lesser<int>(kBytes / sizeof(T), length) : 0;
-    if (!fills) {
-      borders_[0].template run<kRows>(in - start_, stride, image_.end, out, length);
-      borders_[1].template run<kRows>(in - start_, stride, image_.end, out + second_border_,
-                                      length);
+    if (!gapless_) shuffle_runs(shuffle_, out + lead_, in, stride, rows);
+    if (!borders_.empty()) {
+      shuffle_runs(borders_[0], out, in - start_, stride, rows);
+      shuffle_runs(borders_[1], out + second_border_, in - start_, stride, rows);
+    } else {
+      // A short fill is one store, whose excess the copy then overwrites.
+      const int least = gapless_ ? lesser<int>(kBytes / sizeof(T), length) : 0;
+      const int lead = lead_ > 0 ? greater(lead_, least) : 0;
+      if (lead > 0) fill(0, lead);
+      if (lead < length && lead_ + inner_ < length)
+        fill(lesser(lead_ + inner_, length - least), length);
     }
-    for (int row = 0; row < kRows; ++row, in += stride, out += length) {
-      if (fills && lead_ > 0) copy_fill(plane, 0, greater(lead_, least), out);
-      if (fills && lead_ + inner_ < length)
-        copy_fill(plane, lesser(lead_ + inner_, length - least), length, out);
-      if (gapless_) copy_bytes(out + lead_, in, inner_ * sizeof(T));
-    }
+    if (gapless_) copy_runs(out + lead_, in, stride, rows, inner_);
+  }
+
+  TV_INLINE void copy_runs(Element* out, const void* in, int64_t stride, int rows,
+                           int count) const {
+    const int64_t length = layout_.length;
+    for (int64_t row = 0; row < rows; ++row)
+      copy_bytes(out + row * length, static_cast<const uint8_t*>(in) + row * stride,
+                 count * sizeof(T));
+  }
+
+  void shuffle_runs(const Shuffle<Element>& shuffle, Element* out, const uint8_t* in,
+                    int64_t stride, int rows) const {
+    const int64_t length = layout_.length;
+    int64_t row = 0;
+    for (; row + kShuffledRows <= rows; row += kShuffledRows)
+      shuffle.template run<kShuffledRows>(in + row * stride, stride, image_.end, out + row * length,
+                                          length);
+    for (; row < rows; ++row)
+      shuffle.template run<1>(in + row * stride, stride, image_.end, out + row * length, length);
   }
 
   std::vector<int64_t> offsets(const WindowAxis& x, int first, int count) const {
@@ -150,11 +173,6 @@ class Reader {
         for (int i = c; i < layout_.length; i += layout_.pixel) run[i] = value;
       }
     }
-  }
-
-  TV_INLINE void copy_fill(int plane, int begin, int end, Element* out) const {
-    const Element* run = &fill_runs_[int64_t(plane) * layout_.length];
-    copy_bytes(out + begin, run + begin, (end - begin) * sizeof(T));
   }
 
   View image_;

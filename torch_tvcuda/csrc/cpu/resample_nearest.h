@@ -28,16 +28,18 @@ void resample_nearest(const ResampleJob& job, int image, int top, int bottom) {
     const Shuffle<Storage<T>> shuffle(std::move(offsets));
     const int64_t reach = int64_t(in.length) + kWindowBytes;
     const Scratch<Storage<T>> copy(reach);
+    const bool is_direct = band.destination(out, top, 0);
     for_each_follower(job, reader, band, [&] {
       for (int y = top; y < bottom; ++y) {
         const int row = down.nearest(resize.y.kept[y]);
         for (int plane = 0; plane < in.planes; ++plane) {
           const auto* run =
               reinterpret_cast<const uint8_t*>(reader.read(row, plane, copy.data(), reach));
-          shuffle.template run<1>(run, 0, run + reach * sizeof(T),
-                                  band.run((y - top) % band.kRows, plane), 0);
+          Storage<T>* const to =
+              is_direct ? band.destination(out, y, plane) : band.run((y - top) % band.kRows, plane);
+          shuffle.template run<1>(run, 0, run + reach * sizeof(T), to, 0);
         }
-        band.row_done(y, top, bottom);
+        if (!is_direct) band.row_done(y, top, bottom);
       }
     });
   });

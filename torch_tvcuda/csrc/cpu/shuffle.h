@@ -63,8 +63,8 @@ class Shuffle {
         }
       }
       if (offsets_.size() < kElements) {
-        for (int row = 0; row < kRows; ++row)
-          memcpy(out + row * out_pitch, &bytes[row], offsets_.size() * kSize);
+        const size_t count = lesser<size_t>(offsets_.size() * kSize, kBytes);
+        for (int row = 0; row < kRows; ++row) copy_bytes(out + row * out_pitch, &bytes[row], count);
         return;
       }
       TV_UNROLL

@@ -57,42 +57,43 @@ void blur_down(const Storage<T>* const* runs, const std::vector<float>& weights,
   }
 }
 
+// Makes two rows, leftwards, so that the stores that overhang come first.
 template <class T>
-void blur_across(const float* in, const std::vector<float>& weights, RunLayout layout,
-                 Storage<T>* out) {
-  constexpr int kVectors = 8;
+void blur_across(const float* in, int64_t pitch, const std::vector<float>& weights,
+                 RunLayout layout, Storage<T>* out) {
+  constexpr int kVectors = 4, kStep = kVectors * kLanes;
   const int64_t length = layout.length, pixel = layout.pixel;
   const float *const first_weight = weights.data(), *const last_weight = &weights.back();
-  for (int64_t x = 0; x < length; x += kVectors * kLanes) {
-    Floats sums[kVectors] = {};
+  for (int64_t x = (length - 1) / kStep * kStep; x >= 0; x -= kStep) {
+    Floats sums[2 * kVectors] = {};
     const float* tap = in + x;
     for (const float* weight = first_weight; weight <= last_weight;) {
       // Where a vector is a whole cache line, two aligned ones and a shuffle beat one that
       // straddles, and serve all the taps that start in the first.
       const auto* line =
           kBytes == 64 ? reinterpret_cast<const float*>(uintptr_t(tap) & -kBytes) : tap;
-      Floats lines[kVectors + 1];
+      Floats lines[2][kVectors + 1];
       TV_UNROLL
-      for (int v = 0; v <= kVectors; ++v) lines[v] = load<Floats>(line + v * kLanes);
+      for (int v = 0; v <= kVectors; ++v)
+        lines[0][v] = load<Floats>(line + v * kLanes),
+        lines[1][v] = load<Floats>(line + pitch + v * kLanes);
       Ints lanes = lane_numbers() + int(tap - line);
       do {
         TV_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          const Floats own =
-              kBytes == 64 ? __builtin_shuffle(lines[v], lines[v + 1], lanes) : lines[v];
-          sums[v] = multiply_add(own, broadcast(*weight), sums[v]);
+        for (int i = 0; i < 2 * kVectors; ++i) {
+          const Floats own = lines[i / kVectors][i % kVectors],
+                       next = lines[i / kVectors][i % kVectors + 1];
+          sums[i] = multiply_add(kBytes == 64 ? __builtin_shuffle(own, next, lanes) : own,
+                                 broadcast(*weight), sums[i]);
         }
         lanes += int(pixel), tap += pixel;
       } while (++weight <= last_weight && kBytes == 64 && tap <= line + kLanes);
     }
+    Bits bits[2 * kVectors];
     TV_UNROLL
-    for (int v = 0; v < kVectors; v += 4) {
-      if (x + v * kLanes >= length) break;
-      Bits bits[4];
-      TV_UNROLL
-      for (int i = 0; i < 4; ++i) bits[i] = quantize<T>(sums[v + i]);
-      store_four<1>(out + x + v * kLanes, bits);
-    }
+    for (int i = 0; i < 2 * kVectors; ++i) bits[i] = quantize<T>(sums[i]);
+    store_four<1>(out + x, bits);
+    store_four<1>(out + length + x, bits + kVectors);
   }
 }
 
@@ -139,9 +140,9 @@ void blur(const BlurJob& job, int image, int top, int bottom) {
           float* row = first_row + i * pitch;
           for (const auto& [to, from] : reflections) row[to] = row[from];
         }
-        for (int i = 0; i < rows; ++i) {
+        for (int i = 0; i < rows; i += 2) {
           blur_across<T>(first_row + i * pitch + (left - across.radius - inputs.first) * pixel,
-                         x_weights, out, band.run((y + i - top) % band.kRows, plane));
+                         pitch, x_weights, out, band.run((y + i - top) % band.kRows, plane));
         }
       }
       band.row_done(y + rows - 1, top, bottom);

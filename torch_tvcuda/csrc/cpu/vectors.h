@@ -69,16 +69,23 @@ TV_INLINE void store(void* to, Vector vector) {
   memcpy(to, &vector, sizeof vector);
 }
 
-// A row is often so short that calling memcpy takes as long as the copy.
+// Of kPiece to twice as many bytes.
+template <size_t kPiece>
+TV_INLINE void copy_ends(uint8_t* to, const uint8_t* from, size_t count) {
+  memcpy(to, from, kPiece);
+  memcpy(to + count - kPiece, from + count - kPiece, kPiece);
+}
+
+// A row is often so short that calling memcpy takes longer than the copy.
 TV_INLINE void copy_bytes(void* target, const void* source, size_t count) {
-  if (count < kBytes || count > 32 * kBytes) return void(memcpy(target, source, count));
   auto* const to = static_cast<uint8_t*>(target);
   const auto* const from = static_cast<const uint8_t*>(source);
-  store(to, load<Bytes>(from));
-  if (count == kBytes) return;
+  if (count < 16 || count > 32 * kBytes) return void(memcpy(to, from, count));
+  if (count <= 32) return copy_ends<16>(to, from, count);
+  if (count <= 64) return copy_ends<32>(to, from, count);
+  copy_ends<kBytes>(to, from, count);
   for (size_t i = kBytes - uintptr_t(to) % kBytes; i < count - kBytes; i += kBytes)
     store(to + i, load<Bytes>(from + i));
-  store(to + count - kBytes, load<Bytes>(from + count - kBytes));
 }
 
 TV_INLINE Bits load_bits(const uint32_t* from) { return load<Bits>(from); }

@@ -1,110 +1,22 @@
 // Affine, perspective and elastic warps, and maps. A vector is kLanes neighbouring pixels of one
 // output row.
-//
-// Each pixel loads the 16-byte quads that hold a row of its taps, and a transposition makes vectors
-// of their words. That beats gather instructions, and serves any dtype and layout. Near the border
-// each tap is loaded apart.
 // Limited by: the number of loads.
 #pragma once
 
 #include "gather.h"
+#include "quads.h"
 
 namespace tvcuda::cpu {
 namespace {
 
-constexpr int kQuad = 16, kWarpChannels = 4;
-
-// The quads that hold kTaps neighbouring pixels of up to kWarpChannels channels.
-template <class T, int kTaps>
-class Quads {
+template <class T, int kTaps, Arrangement kArrangement>
+class TileWarper {
  public:
-  using Words = Bits[4 * kTaps * kWarpChannels];
-
-  constexpr Quads(int64_t channel_stride, int64_t column_stride, int channels) {
-    for (int c = 0; c < channels; ++c) {
-      for (int k = 0; k < kTaps; ++k) {
-        const int64_t byte = c * channel_stride + k * column_stride;
-        int quad = 0;
-        while (quad < count_ && (byte < starts_[quad] || byte >= starts_[quad] + kQuad)) ++quad;
-        if (quad == count_) starts_[count_++] = byte, reach_ = std::max(reach_, byte + kQuad);
-        words_[c][k] = 4 * quad + (byte - starts_[quad]) / 4;
-        used_ = std::max<int>(used_, words_[c][k] % 4 + 1);
-        bytes_[c][k] = (byte - starts_[quad]) % 4;
-      }
-    }
-  }
-
-  // Bytes from a pixel to the end of its last quad.
-  int64_t reach() const { return reach_; }
-
-  // The words of kRows rows, which lie `row_stride` apart.
-  template <int kRows>
-  TV_INLINE void load(const uint8_t* plane, int64_t row_stride, const uint32_t* offsets,
-                      Words* words) const {
-    for (int quad = 0; quad < count_; ++quad) {
-      Bits squares[kRows][4];
-      TV_UNROLL
-      for (int i = 0; i < 4 * kRows; ++i) {
-        squares[i % kRows][i / kRows] =
-            load_quads(plane + starts_[quad] + i % kRows * row_stride, offsets + i / kRows);
-      }
-      TV_UNROLL
-      for (int j = 0; j < kRows; ++j) {
-        transpose(squares[j]);
-        TV_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          if (!__builtin_constant_p(used_) || i < used_) words[j][4 * quad + i] = squares[j][i];
-        }
-      }
-    }
-  }
-
-  // The processor does not foresee so many curved runs.
-  TV_INLINE void prefetch(const uint8_t* pixel) const {
-    for (int quad = 0; quad < count_; ++quad) __builtin_prefetch(pixel + starts_[quad]);
-  }
-
-  // The same as `load` for one lane, reading nothing at or past `end`.
-  void load_lane(const uint8_t* pixel, const uint8_t* end, int lane, Bits* words) const {
-    for (int quad = 0; quad < count_; ++quad) {
-      uint32_t own[4] = {};
-      memcpy(own, pixel + starts_[quad], lesser<int64_t>(kQuad, end - pixel - starts_[quad]));
-      for (int i = 0; i < 4; ++i) words[4 * quad + i][lane] = own[i];
-    }
-  }
-
-  TV_INLINE Bits bits(const Bits* words, int channel, int tap) const {
-    const Bits word = words[words_[channel][tap]];
-    const uint32_t byte = bytes_[channel][tap];
-    // A byte in the middle of its word takes one shuffle, where a shift would need a mask too.
-    if (sizeof(T) == 1 && __builtin_constant_p(byte) && byte == 3) return word >> 24;
-    if (sizeof(T) == 1 && __builtin_constant_p(byte) && byte > 0) {
-      const Bits choice =
-          (Bits(lane_numbers()) * 4 % kWindowBytes + byte) | kPickZero * 0x01010100u;
-      return Bits(pick(Bytes(word), Bytes(choice)));
-    }
-    return sizeof(T) == 4 ? word : word >> 8 * byte & std::numeric_limits<Storage<T>>::max();
-  }
-
-  TV_INLINE Floats value(const Bits* words, int channel, int tap) const {
-    return decode<T, Floats>(bits(words, channel, tap));
-  }
-
- private:
-  int count_ = 0, used_ = 0;  // quads, and words of each
-  int64_t starts_[kTaps * kWarpChannels] = {}, reach_ = 0;
-  uint32_t words_[kWarpChannels][kTaps] = {}, bytes_[kWarpChannels][kTaps] = {};
-};
-
-// With kPacked the source is interleaved RGB, so the compiler knows where each tap lies in a quad.
-template <class T, int kTaps, bool kPacked>
-class RowWarper {
- public:
-  static constexpr int kColumns = 256;
+  static constexpr int kColumns = sizeof(T) == 1 ? 256 : 128;
   using Words = typename Quads<T, kTaps>::Words;
 
   // Makes `count` channels from `first` on.
-  RowWarper(const WarpJob& job, int image, const View& source, int first, int count)
+  TileWarper(const WarpJob& job, int image, const View& source, int first, int count)
       : job_(job),
         image_(image),
         count_(count),
@@ -123,16 +35,39 @@ class RowWarper {
     room_ = plane > INT32_MAX ? -1 : source_.end - source_.data;
   }
 
-  // Makes up to kColumns pixels from (`left`, `y`) on. Planes of `out` lie `pitch` apart.
-  void run(int y, int left, int columns, Storage<T>* out, int64_t pitch) {
-    const int vectors = divide_up(columns, kLanes);
-    locate(y, left, columns);
+  // Makes `rows` rows of up to kColumns pixels from (`left`, `top`) on.
+  void run(int top, int rows, int left, int columns, Storage<T>* out, int64_t row_pitch,
+           int64_t pitch) {
+    const int length = round_up(columns, kLanes), rows_at_once = kCapacity / length;
+    for (int first = 0; first < rows; first += rows_at_once) {
+      const int count = lesser(rows_at_once, rows - first);
+      for (int row = 0; row < count; ++row) {
+        locate(top + first + row, left, columns, row * length);
+        for (int x = 0; x < length; x += kLanes)
+          targets_[(row * length + x) / kLanes] = out + (first + row) * row_pitch + x;
+      }
+      find_offsets(count * length);
+      sample(count * length / kLanes, pitch);
+    }
+  }
+
+ private:
+  using Axis = Footprint<Floats, kTaps>;
+
+  // Pixels that go through each phase together. In one long chain they would leave the processor
+  // waiting.
+  static constexpr int kCapacity = 512;
+  static constexpr int kRowsAhead = 10;
+  static constexpr bool kIsRgb = kArrangement != Arrangement::Any;
+
+  // Planes of the targets lie `pitch` apart.
+  void sample(int vectors, int64_t pitch) const {
     const bool maps = warp_.maps();
-    const int count = kPacked ? 3 : count_;
-    const Quads<T, kTaps>& quads = kPacked ? kPackedQuads<kTaps> : rows_;
+    const int count = kIsRgb ? 3 : count_;
+    const Quads<T, kTaps>& quads = known(rows_);
     const int64_t row_stride = source_.row_stride;
     const uint8_t* const plane = source_.data;
-    // Loading runs a vector ahead of blending: as one chain they would leave the processor waiting.
+    // Loading runs a vector ahead of blending.
     Words words[2][kTaps];
     bool was_inner = false;
     for (int64_t v = -1; v < vectors; ++v) {
@@ -140,28 +75,27 @@ class RowWarper {
       const bool is_inner =
           std::exchange(was_inner, v + 1 < vectors && all_lanes(load<Ints>(next) >= 0));
       if (was_inner) {
-        quads.prefetch(plane + (kTaps + 1) * row_stride + *next);
-        quads.template load<kTaps>(plane, row_stride, next, words[(v + 1) & 1]);
+        rows_.prefetch(plane + kRowsAhead * row_stride + *next);
+        rows_.template load<kTaps>(quads, plane, row_stride, next, words[(v + 1) & 1]);
       }
       const Words* const own = words[v & 1];
       if (!is_inner) {
-        if (v >= 0) blend_at_border(v * kLanes, out + v * kLanes, pitch);
+        if (v >= 0) blend_at_border(v * kLanes, targets_[v], pitch);
       } else if constexpr (kTaps == 1) {
         for (int c = 0; c < count; ++c)
-          store_bits(out + v * kLanes + c * pitch, quads.bits(own[0], c, 0));
+          store_bits(targets_[v] + c * pitch, quads.bits(own[0], c, 0));
       } else {
         const Axis x(load<Floats>(xs_ + v * kLanes), maps), y(load<Floats>(ys_ + v * kLanes), maps);
-        blend(y, x, true, out + v * kLanes, pitch,
+        blend(y, x, true, targets_[v], pitch,
               [&](int c, int j, int k) TV_INLINE_LAMBDA { return quads.value(own[j], c, k); });
       }
     }
   }
 
- private:
-  using Axis = Footprint<Floats, kTaps>;
-
   template <int kPixels>
-  static constexpr Quads<T, kPixels> kPackedQuads{sizeof(T), 3 * sizeof(T), 3};
+  static TV_INLINE const Quads<T, kPixels>& known(const Quads<T, kPixels>& own) {
+    return kIsRgb ? kKnownQuads<T, kPixels, kArrangement> : own;
+  }
 
   TV_INLINE Ints offsets_of(Ints rows, Ints columns) const {
     return Ints(Bits(rows) * uint32_t(source_.row_stride) +
@@ -173,40 +107,43 @@ class RowWarper {
     return reach > INT32_MAX ? -1 : clamp<int64_t>(room_ - reach, -1, INT32_MAX);
   }
 
-  void locate(int y, int left, int columns) {
+  TV_INLINE void locate(int y, int left, int columns, int64_t first) {
     const Warp warp = warp_;
     const float* pairs = warp.displaces() ? job_.pair_at(image_, y, left) : nullptr;
     Floats x = __builtin_convertvector(lane_numbers() + left, Floats);
     int64_t i = 0;
     const auto place = [&](Point<Floats> shift) TV_INLINE_LAMBDA {
       const Point<Floats> at = warp.position(x, y, shift);
-      store(xs_ + i, at.x), store(ys_ + i, at.y);
+      store(xs_ + first + i, at.x), store(ys_ + first + i, at.y);
       i += kLanes, x += float(kLanes);
     };
     while (warp.is_affine() && i < columns) place(Point<Floats>{});
     while (i < columns) {
       Point<Floats> shift{};
       if (pairs && i + kLanes <= columns) {
-        const Floats first = load<Floats>(pairs + 2 * i),
-                     second = load<Floats>(pairs + 2 * i + kLanes);
-        shift = {__builtin_shuffle(first, second, 2 * lane_numbers()),
-                 __builtin_shuffle(first, second, 2 * lane_numbers() + 1)};
+        const Floats low = load<Floats>(pairs + 2 * i), high = load<Floats>(pairs + 2 * i + kLanes);
+        shift = {__builtin_shuffle(low, high, 2 * lane_numbers()),
+                 __builtin_shuffle(low, high, 2 * lane_numbers() + 1)};
       } else if (pairs) {
         shift = last_pairs(pairs + 2 * i, columns - i);
       }
       place(shift);
     }
-    // A loop of its own: one long chain would leave the processor waiting.
+  }
+
+  void find_offsets(int64_t count) {
+    const bool maps = warp_.maps();
     const int32_t last = last_offset((kTaps - 1) * source_.row_stride + rows_.reach());
     const uint32_t rows = greater(source_.height - kTaps + 1, 0),
                    starts = greater(source_.width - kTaps + 1, 0);
     const Bits row_stride = Bits{} + uint32_t(source_.row_stride);
-    const Bits column_stride = Bits{} + uint32_t(kPacked ? 3 * sizeof(T) : source_.column_stride);
-    for (i = 0; i < columns; i += kLanes) {
-      const Ints column =
-          __builtin_convertvector(Axis(load<Floats>(xs_ + i), warp.maps()).first, Ints);
-      const Ints row =
-          __builtin_convertvector(Axis(load<Floats>(ys_ + i), warp.maps()).first, Ints);
+    const Bits column_stride =
+        Bits{} + uint32_t(!kIsRgb                               ? source_.column_stride
+                          : kArrangement == Arrangement::Planar ? sizeof(T)
+                                                                : 3 * sizeof(T));
+    for (int64_t i = 0; i < count; i += kLanes) {
+      const Ints column = __builtin_convertvector(Axis(load<Floats>(xs_ + i), maps).first, Ints);
+      const Ints row = __builtin_convertvector(Axis(load<Floats>(ys_ + i), maps).first, Ints);
       const Ints offsets = Ints(Bits(row) * row_stride + Bits(column) * column_stride);
       store(offsets_ + i,
             (Bits(row) < rows) & (Bits(column) < starts) & (offsets <= last) ? offsets : -1);
@@ -224,7 +161,7 @@ class RowWarper {
   template <class Values>
   TV_INLINE void blend(const Axis& y, const Axis& x, bool is_inner, Storage<T>* out, int64_t pitch,
                        Values value) const {
-    const int count = kPacked ? 3 : count_;
+    const int count = kIsRgb ? 3 : count_;
     Floats sums[kWarpChannels];
 #pragma GCC unroll 3
     for (int c = 0; c < count; ++c)
@@ -257,15 +194,15 @@ class RowWarper {
   // tensor.
   TV_INLINE bool load_rows(const Ints (&rows)[kTaps], Floats first_column, Words* words) const {
     if (warp_.maps() && job_.border != Border::Constant) return false;
-    const Quads<T, kTaps>& quads = kPacked ? kPackedQuads<kTaps> : rows_;
+    const Quads<T, kTaps>& quads = known(rows_);
     const Ints column = __builtin_convertvector(first_column, Ints);
     const Ints is_near = (column > -kTaps) & (column < source_.width);
     for (int j = 0; j < kTaps; ++j) {
       alignas(kBytes) uint32_t offsets[kLanes];
       const Ints own = is_near & (rows[j] >= 0) ? offsets_of(rows[j], column) : 0;
-      if (!all_lanes((own >= 0) & (own <= last_offset(quads.reach())))) return false;
+      if (!all_lanes((own >= 0) & (own <= last_offset(rows_.reach())))) return false;
       store(offsets, own);
-      quads.template load<1>(source_.data, 0, offsets, words + j);
+      rows_.template load<1>(quads, source_.data, 0, offsets, words + j);
     }
     return true;
   }
@@ -291,13 +228,13 @@ class RowWarper {
       });
     };
     if (Words words[kTaps]; kTaps > 1 && load_rows(rows, x.first, words)) {
-      const Quads<T, kTaps>& quads = kPacked ? kPackedQuads<kTaps> : rows_;
+      const Quads<T, kTaps>& quads = known(rows_);
       return blend_inside([&](int c, int j, int k)
                               TV_INLINE_LAMBDA { return quads.value(words[j], c, k); });
     }
     typename Quads<T, 1>::Words words[kTaps][kTaps];
-    const Quads<T, 1>& quads = kPacked ? kPackedQuads<1> : pixels_;
-    const int32_t last = last_offset(quads.reach());
+    const Quads<T, 1>& quads = known(pixels_);
+    const int32_t last = last_offset(pixels_.reach());
     for (int j = 0; j < kTaps; ++j) {
       for (int k = 0; k < kTaps; ++k) {
         if (all_lanes(outside[j][k])) continue;  // its words are never chosen
@@ -305,11 +242,11 @@ class RowWarper {
         alignas(kBytes) uint32_t offsets[kLanes];
         store(offsets, offsets_of(row, column));
         if (last >= 0 && all_lanes(offsets_of(row, column) <= last)) {
-          quads.template load<1>(source_.data, 0, offsets, &words[j][k]);
+          pixels_.template load<1>(quads, source_.data, 0, offsets, &words[j][k]);
           continue;
         }
         for (int lane = 0; lane < kLanes; ++lane) {
-          quads.load_lane(source_.at(0, row[lane], column[lane]), source_.end, lane, words[j][k]);
+          pixels_.load_lane(source_.at(0, row[lane], column[lane]), source_.end, lane, words[j][k]);
         }
       }
     }
@@ -326,8 +263,9 @@ class RowWarper {
   bool has_fill_;
   int64_t room_;
   float fill_[kWarpChannels], outside_[kWarpChannels];
-  alignas(kBytes) float xs_[kColumns], ys_[kColumns];
-  alignas(kBytes) uint32_t offsets_[kColumns];  // of the first tap, or -1 if some tap needs care
+  alignas(kBytes) float xs_[kCapacity], ys_[kCapacity];
+  Storage<T>* targets_[kCapacity / kLanes];
+  alignas(kBytes) uint32_t offsets_[kCapacity];  // of the first tap, or -1 if some tap needs care
 };
 
 // A copy of planar bytes in which a load brings all three channels.
@@ -345,20 +283,21 @@ View interleave(const View& source, const Scratch<uint8_t>& memory) {
   return {memory.data(), 1, pitch, 3, source.height, source.width, memory.data(), end};
 }
 
-template <class T, int kTaps, bool kPacked>
+template <class T, int kTaps, Arrangement kArrangement>
 void warp_strip(const WarpJob& job, int image, const View& source, int top, int bottom, int left,
                 int columns) {
   const Band<T> band(job, image, left, RunLayout(job.channels, columns, false));
   for (int first_row = top; first_row < bottom; first_row += band.kRows) {
     const int rows = lesser(band.kRows, bottom - first_row);
     for (int first = 0; first < job.channels; first += kWarpChannels) {
-      RowWarper<T, kTaps, kPacked> warper(job, image, source, first,
-                                          lesser(kWarpChannels, job.channels - first));
-      for (int row = 0; row < rows; ++row) {
-        for (int x = 0; x < columns; x += warper.kColumns) {
-          warper.run(first_row + row, left + x, lesser(warper.kColumns, columns - x),
-                     band.run(row, first) + x, band.plane_pitch());
-        }
+      TileWarper<T, kTaps, kArrangement> warper(job, image, source, first,
+                                                lesser(kWarpChannels, job.channels - first));
+      // By tiles, whose taps stay in cache; and leftwards, so that the stores that overhang come
+      // first.
+      for (int x = (columns - 1) / warper.kColumns * warper.kColumns; x >= 0;
+           x -= warper.kColumns) {
+        warper.run(first_row, rows, left + x, lesser(warper.kColumns, columns - x),
+                   band.run(0, first) + x, columns, band.plane_pitch());
       }
     }
     band.flush(first_row, rows);
@@ -375,10 +314,17 @@ void warp(const WarpJob& job, int image, int top, int bottom) {
   const Scratch<uint8_t> copy(interleaves ? 3 * pixels : 0);
   if (interleaves) source = interleave(source, copy);
   for_each_strip(job, [&]<class T>(T, int left, int columns) {
-    const bool is_packed = sizeof(T) == 1 && job.channels == 3 && source.is_interleaved(3, 1);
     with_taps(job.filter, [&](auto taps) {
-      (is_packed ? warp_strip<T, taps, sizeof(T) == 1>
-                 : warp_strip<T, taps, false>)(job, image, source, top, bottom, left, columns);
+      auto* run = warp_strip<T, taps, Arrangement::Any>;
+      if constexpr (sizeof(T) != 2) {
+        if (job.channels == 3 && source.is_interleaved(3, sizeof(T)))
+          run = warp_strip<T, taps, Arrangement::Interleaved>;
+      }
+      if constexpr (sizeof(T) == 4) {
+        if (job.channels == 3 && source.column_stride == 4 && source.channel_stride >= kQuad)
+          run = warp_strip<T, taps, Arrangement::Planar>;
+      }
+      run(job, image, source, top, bottom, left, columns);
     });
   });
 }

@@ -43,6 +43,13 @@ class Writer {
 
   void move(int64_t bytes) { target_.data += bytes; }
 
+  // Where a run belongs in the target, if `write` would only copy it there; or null.
+  Element* destination(RunLayout layout, int y, int plane) const {
+    const bool only_copies = !computes_ && table_.steps() == 0 && gapless_ &&
+                             layout.pixel == layout_.pixel && layout.planes == planes_;
+    return only_copies ? reinterpret_cast<Element*>(target_.at(plane, y, 0)) : nullptr;
+  }
+
   // The reader's rows from `source_top` on become `rows` target rows from `top` on.
   void write(const Reader<T>& reader, int source_top, int top, int rows) const {
     const bool dense_source = reader.is_dense();
@@ -135,6 +142,11 @@ class Band {
   // Stores may overhang a run by four vectors' lanes, into the start of the next row.
   Storage<T>* run(int row, int plane) const {
     return memory_.data() + int64_t(plane) * pitch_ + row * length_;
+  }
+
+  // For a kernel whose stores never overhang. If it is not null, the band is not needed.
+  Storage<T>* destination(RunLayout layout, int y, int plane) const {
+    return writer_.destination(layout, y, plane);
   }
 
   int plane_pitch() const { return pitch_; }
