@@ -57,7 +57,7 @@ def _seconds(entry: Timed, calls: int, device: torch.device, seed: int = 0) -> f
             function(inputs[call % len(inputs)])
 
     with entry.scope():
-        run((calls + 6) // 8)  # the entry before has cooled the caches, and a scope may reset Python's own
+        run((calls + 1) // 3)  # the entry before has cooled the caches, and a scope may reset Python's own
         torch.default_generator.manual_seed(seed)
         random.seed(seed)  # which timm draws from
         if device.type == "cpu":

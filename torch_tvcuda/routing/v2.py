@@ -7,6 +7,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -22,11 +23,12 @@ from .patch import Kernel, Patch, replaced, routed
 
 
 def patches() -> list[Patch]:
-    found = [patch for name, lowering in LOWERINGS.items() for patch in _kernel_patches(name, lowering)]
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith(v2.functional.__name__)]
+    found = [patch for name, lowering in LOWERINGS.items() for patch in _kernel_patches(name, lowering, modules)]
     return [*found, *_ten_crop_patches(), replaced(v2.Compose, "forward", _fused)]
 
 
-def _kernel_patches(name: str, lowering: Lowering) -> list[Patch]:
+def _kernel_patches(name: str, lowering: Lowering, modules: list[ModuleType]) -> list[Patch]:
     kernels = v2.functional._utils._KERNEL_REGISTRY[getattr(v2.functional, name)]
     stock = getattr(v2.functional, f"{name}_image")
     ours = _routed(stock, lowering, PLAIN_TYPES)
@@ -37,8 +39,8 @@ def _kernel_patches(name: str, lowering: Lowering) -> list[Patch]:
                 Patch(operator.setitem, kernels, kind, kernels[kind], _routed(kernels[kind], lowering, (kind,)))
             )
     # Other kernels, and other libraries, call the function by name.
-    for module_name, module in list(sys.modules.items()):
-        if module_name.startswith(v2.functional.__name__) and vars(module).get(f"{name}_image") is stock:
+    for module in modules:
+        if vars(module).get(f"{name}_image") is stock:
             found.append(Patch(setattr, module, f"{name}_image", stock, ours))
     return found
 

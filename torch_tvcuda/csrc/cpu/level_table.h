@@ -39,7 +39,11 @@ class LevelTable {
     const int period = period_;
     int64_t i = 0;
     if (period == 1) {
-      for (; i + kBytes <= count; i += kBytes) store(out + i, look_up(levels, load<Bytes>(in + i)));
+      // No store can reach a copy, so it may stay in registers. Loading it would wait for those
+      // stores.
+      uint8_t own[kLevels];
+      memcpy(own, levels, kLevels);
+      for (; i + kBytes <= count; i += kBytes) store(out + i, look_up(own, load<Bytes>(in + i)));
       if (i > 0 && in != out)
         return store(out + count - kBytes, look_up(levels, load<Bytes>(in + count - kBytes)));
     } else if (period == 3) {

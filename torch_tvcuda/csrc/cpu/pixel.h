@@ -123,12 +123,25 @@ class PixelProgram {
     return channel;
   }
 
+  template <class Element>
+  static TV_INLINE void fetch_pixels(Element* const* runs, bool interleaved, int64_t x) {
+    constexpr uintptr_t kTileBytes = kRgbTile * kLanes * sizeof(Element);
+    TV_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      const uintptr_t now =
+          interleaved ? uintptr_t(runs[0] + 3 * x) + c * kTileBytes : uintptr_t(runs[c] + x);
+      TV_UNROLL
+      for (uintptr_t byte = 0; byte < kTileBytes; byte += 64) fetch_ahead(now + byte);
+    }
+  }
+
   // Moves the bits as they are.
   template <class Element>
   TV_INLINE void split(const Element* in, Element* const (&runs)[3], int64_t count) const {
     Element* const out[3] = {runs[0], runs[1], runs[2]};
     const bool first_only = form_.first_only;
     for (int64_t x = 0; 3 * x < count; x += kRgbTile * kLanes) {
+      fetch_pixels(&in, true, x), fetch_pixels(out, false, x);
       Bits bits[3 * kRgbTile];
       TV_UNROLL
       for (int i = 0; i < kRgbTile; ++i) {
@@ -222,6 +235,7 @@ class PixelProgram {
     Storage<Out>* const out[3] = {runs_out[0], runs_out[1], runs_out[2]};
     const int64_t pixels = form.reads_pixels ? count / 3 : count;
     for (int64_t x = 0; x < pixels; x += kRgbTile * kLanes) {
+      fetch_pixels(in, form.reads_pixels, x), fetch_pixels(out, form.writes_pixels, x);
       Floats tile[3 * kRgbTile];
       TV_UNROLL
       for (int i = 0; i < kRgbTile; ++i) {

@@ -101,6 +101,11 @@ class Reader {
   void copy(int y, int count, int plane, Element* out) const {
     const int most = layout_.length * sizeof(T) <= 4 * kBytes ? 32 : kShuffledRows;
     while (count > 0) {
+      if (const int zeros = is_zero_fill_ ? rows_outside(y, count) : 0) {
+        out = std::fill_n(out, zeros * int64_t(layout_.length), 0);
+        y += zeros, count -= zeros;
+        continue;
+      }
       // Rows inside the image go together.
       const int row = rows_.range[y], inside = rows_.range.flip ? row + 1 : rows_.extent - row;
       const int done = row >= 0 && row < rows_.extent ? lesser(lesser(count, most), inside) : 1;
@@ -112,27 +117,44 @@ class Reader {
  private:
   static constexpr int kShuffledRows = 4;
 
+  TV_INLINE int rows_outside(int y, int most) const {
+    int count = 0;
+    while (count < most && rows_.source_of(y + count) == kOutside) ++count;
+    return count;
+  }
+
   TV_INLINE void copy_rows(int y, int rows, int plane, Element* out) const {
     const int first = rows_.source_of(y), length = layout_.length;
-    const auto fill = [&](int begin, int end) TV_INLINE_LAMBDA {
-      copy_runs(out + begin, &fill_runs_[int64_t(plane) * length + begin], 0, rows, end - begin);
-    };
-    if (first == kOutside) return fill(0, length);
+    if (first == kOutside) return fill_runs(out, plane, 1, 0, length);
     const uint8_t* in = image_.at(plane, first, 0);
     const int64_t stride = rows_.range.flip ? -image_.row_stride : image_.row_stride;
-    if (!gapless_) shuffle_runs(shuffle_, out + lead_, in, stride, rows);
-    if (!borders_.empty()) {
-      shuffle_runs(borders_[0], out, in - start_, stride, rows);
-      shuffle_runs(borders_[1], out + second_border_, in - start_, stride, rows);
-    } else {
+    if (borders_.empty()) {
       // A short fill is one store, whose excess the copy then overwrites.
       const int least = gapless_ ? lesser<int>(kBytes / sizeof(T), length) : 0;
       const int lead = lead_ > 0 ? greater(lead_, least) : 0;
-      if (lead > 0) fill(0, lead);
+      if (lead > 0) fill_runs(out, plane, rows, 0, lead);
       if (lead < length && lead_ + inner_ < length)
-        fill(lesser(lead_ + inner_, length - least), length);
+        fill_runs(out, plane, rows, lesser(lead_ + inner_, length - least), length);
     }
-    if (gapless_) copy_runs(out + lead_, in, stride, rows, inner_);
+    if (!gapless_) return shuffle_runs(shuffle_, out + lead_, in, stride, rows);
+    copy_runs(out + lead_, in, stride, rows, inner_);
+    if (borders_.empty()) return;
+    shuffle_runs(borders_[0], out, in - start_, stride, rows);
+    shuffle_runs(borders_[1], out + second_border_, in - start_, stride, rows);
+  }
+
+  // Avoids loading the fill for each row, since such loads wait for stores that miss the cache.
+  TV_INLINE void fill_runs(Element* out, int plane, int rows, int begin, int end) const {
+    const int64_t length = layout_.length, bytes = (end - begin) * sizeof(T);
+    const Element* const fill = &fill_runs_[plane * length + begin];
+    if (bytes == kBytes) {
+      const Bytes vector = load<Bytes>(fill);
+      for (int64_t row = 0; row < rows; ++row) store(out + row * length + begin, vector);
+    } else if (is_zero_fill_ && bytes > 2 * kBytes) {
+      for (int64_t row = 0; row < rows; ++row) memset(out + row * length + begin, 0, bytes);
+    } else {
+      copy_runs(out + begin, fill, 0, rows, end - begin);
+    }
   }
 
   TV_INLINE void copy_runs(Element* out, const void* in, int64_t stride, int rows,
@@ -166,11 +188,13 @@ class Reader {
 
   void make_fill_runs(Fill fill) {
     fill_runs_.resize(int64_t(layout_.planes) * layout_.length);
+    is_zero_fill_ = true;
     for (int plane = 0; plane < layout_.planes; ++plane) {
       Element* run = &fill_runs_[int64_t(plane) * layout_.length];
       for (int c = 0; c < layout_.pixel; ++c) {
         const Element value = fill.bits<T>(plane + c);
-        for (int i = c; i < layout_.length; i += layout_.pixel) run[i] = value;
+        is_zero_fill_ &= value == 0;
+        for (int i = c; value != 0 && i < layout_.length; i += layout_.pixel) run[i] = value;
       }
     }
   }
@@ -179,7 +203,7 @@ class Reader {
   WindowAxis rows_;
   RunLayout layout_;
   int lead_, inner_;  // elements of border that start a run, and of the image that follow them
-  bool gapless_, rows_inside_;
+  bool gapless_, rows_inside_, is_zero_fill_ = false;
   int64_t start_ = 0;  // by which `image_` has moved, to the first column that is copied whole
   Shuffle<Element> shuffle_;
   std::vector<Shuffle<Element>> borders_;

@@ -69,6 +69,11 @@ TV_INLINE void store(void* to, Vector vector) {
   memcpy(to, &vector, sizeof vector);
 }
 
+// For a loop with more runs, or shorter ones, than the processor foresees.
+TV_INLINE void fetch_ahead(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address + 2048));
+}
+
 // Of kPiece to twice as many bytes.
 template <size_t kPiece>
 TV_INLINE void copy_ends(uint8_t* to, const uint8_t* from, size_t count) {
@@ -84,8 +89,10 @@ TV_INLINE void copy_bytes(void* target, const void* source, size_t count) {
   if (count <= 32) return copy_ends<16>(to, from, count);
   if (count <= 64) return copy_ends<32>(to, from, count);
   copy_ends<kBytes>(to, from, count);
-  for (size_t i = kBytes - uintptr_t(to) % kBytes; i < count - kBytes; i += kBytes)
+  for (size_t i = kBytes - uintptr_t(to) % kBytes; i < count - kBytes; i += kBytes) {
+    fetch_ahead(uintptr_t(from + i)), fetch_ahead(uintptr_t(to + i));
     store(to + i, load<Bytes>(from + i));
+  }
 }
 
 TV_INLINE Bits load_bits(const uint32_t* from) { return load<Bits>(from); }
