@@ -66,14 +66,14 @@ def replaying(plan: Plan, kind: type[Tensor] = Tensor) -> Work:
     return lambda images: launch.run(calls, images, True).as_subclass(kind)
 
 
-def key_of(lowering: Lowering, inpt: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Key | None:
+def key_of(operation: object, inpt: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Key | None:
     if (source := traits(inpt)) is None:
         return None
     values = []
     for value in (*arguments, *keywords.values()) if keywords else arguments:
         values.append(_CONSTANTS.get(id(value), value))
     try:
-        return lowering, source, marshal.dumps(values, 2), *keywords
+        return operation, source, marshal.dumps(values, 2), *keywords
     except ValueError:
         return None
 
