@@ -31,10 +31,10 @@ def microseconds(
     The entries take turns, so that a slow spell of the machine falls on all of them. Each round has its
     own order and seed. With `same_draws` all make equally many calls, so that random pipelines do equal work.
     """
-    # A call that outlasts all the rounds is timed only here, which is noisy but keeps a sweep short.
+    # A call that outlasts all the usual rounds is timed only here, which is noisy but keeps a sweep short.
     first = [_seconds(entry, len(entry.inputs), device) for entry in entries]
     seconds = [min(each, _seconds(entry, 1 + (each < round_seconds), device)) for entry, each in zip(entries, first)]
-    once = [each > round_seconds * rounds for each in seconds]
+    once = [each > ROUND_SECONDS * ROUNDS for each in seconds]
     calls = [max(round(round_seconds / each), 1) for each in seconds]
     if same_draws:
         calls = [max(min(calls), 8 if max(seconds) < round_seconds else 1)] * len(calls)
