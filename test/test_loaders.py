@@ -3,6 +3,7 @@
 import copy
 import os
 import pickle
+from unittest import mock
 
 import pytest
 import torch
@@ -27,12 +28,10 @@ class Reporting:
         return 4
 
     def __getitem__(self, index):
-        called, resample = [], torch_tvcuda.launch.resample
-        torch_tvcuda.launch.resample = lambda *arguments: (called.append(1), resample(*arguments))[1]
-        threads = len(os.listdir("/proc/self/task"))
-        first = self.stock(self.image)
-        torch_tvcuda.launch.resample = resample
-        return first, self.seeded(self.image), len(called), len(os.listdir("/proc/self/task")) - threads
+        threads, launch = len(os.listdir("/proc/self/task")), torch_tvcuda.launch
+        with mock.patch.object(launch, "_dispatch_call_boxed", wraps=launch._dispatch_call_boxed) as operator:
+            first = self.stock(self.image)
+        return first, self.seeded(self.image), operator.call_count, len(os.listdir("/proc/self/task")) - threads
 
 
 @pytest.mark.parametrize("persistent", [False, True])
