@@ -59,6 +59,7 @@ def test_the_kernel_reads_the_arrays_own_memory():
     ):
         with mock.patch.object(launch, "_dispatch_call_boxed", wraps=launch._dispatch_call_boxed) as resample:
             assert function().shape == (5, 5, 3)
+        assert resample.call_args.args[0] is launch.resample._handle
         assert resample.call_args.args[1].data_ptr() == array.ctypes.data
 
 

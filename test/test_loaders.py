@@ -31,7 +31,8 @@ class Reporting:
         threads, launch = len(os.listdir("/proc/self/task")), torch_tvcuda.launch
         with mock.patch.object(launch, "_dispatch_call_boxed", wraps=launch._dispatch_call_boxed) as operator:
             first = self.stock(self.image)
-        return first, self.seeded(self.image), operator.call_count, len(os.listdir("/proc/self/task")) - threads
+        resamples = sum(call.args[0] is launch.resample._handle for call in operator.call_args_list)
+        return first, self.seeded(self.image), resamples, len(os.listdir("/proc/self/task")) - threads
 
 
 @pytest.mark.parametrize("persistent", [False, True])

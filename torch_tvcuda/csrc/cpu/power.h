@@ -1,4 +1,4 @@
-// A vector power function, within about one unit in the last place.
+// A vector power function: within about one unit in the last place, or three for an exponent of 63.
 #pragma once
 
 #include "vectors.h"
