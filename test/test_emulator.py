@@ -12,6 +12,13 @@ from torch_tvcuda.check.pipelines import PIPELINES
 WORDS = torch.arange(64, dtype=torch.int32)
 
 
+@pytest.mark.parametrize("way", ["copied", "copied before another group"])
+def test_asynchronous_copies_land_at_their_wait_and_are_counted(way):
+    emulator.take_counts()
+    assert torch.equal(emulator.operators().reverse_words(WORDS, way), WORDS.flip(0))
+    assert emulator.take_counts() == emulator.Counts(1, 8, 8, 256, 512)
+
+
 def test_a_sound_kernel_runs_and_is_counted():
     emulator.take_counts()
     assert torch.equal(emulator.operators().reverse_words(WORDS, ""), WORDS.flip(0))
@@ -32,6 +39,17 @@ def test_a_sound_kernel_runs_and_is_counted():
         ("read overrun", "read outside the input"),
         ("write to input", "write outside the output"),
         ("skipped shuffle", "skipped a shuffle"),
+        ("skipped vote", "skipped a vote"),
+        ("skipped mma", "skipped a matrix product"),
+        ("shuffle outside mask", "outside its mask"),
+        ("misaligned pair", "misaligned shared"),
+        ("global atomic", "outside shared memory"),
+        ("async read overrun", "read outside the input"),
+        ("async write overrun", "past the end of shared"),
+        ("misaligned async", "misaligned shared"),
+        ("copied without wait", "unwritten memory"),
+        ("copied without commit", "unwritten memory"),
+        ("copied over readers", "thread order"),
         ("skipped barrier", "skipped a barrier"),
         ("missing barrier", "thread order"),
         ("racing blocks", "thread order"),

@@ -3,11 +3,10 @@
 import contextlib
 import functools
 import os
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest import mock
 
 import torch
@@ -30,42 +29,29 @@ class Counts(NamedTuple):
     sectors_written: int
     bytes_in_chunks: int
     bytes_accessed: int
-    shared_transactions: int = 0
-    least_shared_transactions: int = 0
 
     @property
-    def bytes_moved(self):
+    def bytes_moved(self) -> int:
         return (self.sectors_read + self.sectors_written) * SECTOR_BYTES
 
 
-# "traces" counts shared memory's bank conflicts. "sanitizes" needs libasan in LD_PRELOAD.
+# "sanitizes" needs libasan in LD_PRELOAD.
 VARIANT = os.environ.get("TVCUDA_EMULATOR", "plain")
 FLAGS = ["-std=c++20", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
 if VARIANT == "sanitizes":
     FLAGS += ["-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all", "--param=asan-stack=0"]
-TRACING = ["-DTV_TRACES", "-fPIC", "-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"]
-
-
-def _traced(source):
-    """Only kernels are traced, so they are compiled apart."""
-    result = source.with_suffix(".traced.o")
-    subprocess.run(["c++", *FLAGS, *TRACING, f"-I{HERE}", f"-I{CSRC}", "-c", source, "-o", result], check=True)
-    return str(result)
+BUILD = HERE.parents[1] / "build" / f"emulator-{VARIANT}-{torch.__version__}"
 
 
 @functools.cache
-def operators():
-    build = HERE.parents[1] / "build" / f"emulator-{VARIANT}-{torch.__version__}"
-    build.mkdir(parents=True, exist_ok=True)
+def operators() -> Any:
+    BUILD.mkdir(parents=True, exist_ok=True)
     # torch would hand a .cu file to nvcc.
-    wrappers = {build / f"{source.stem}.cpp": source for source in sorted(CSRC.glob("cuda/*.cu"))}
+    wrappers = {BUILD / f"{source.stem}.cpp": source for source in sorted(CSRC.glob("cuda/*.cu"))}
     for wrapper, source in wrappers.items():
         if not wrapper.exists():
             wrapper.write_text(f'#include "cuda/{source.name}"\n')
     sources, linked = [*sorted(HERE.glob("*.cpp")), *wrappers], ["-lubsan"] * (VARIANT == "sanitizes")
-    if VARIANT == "traces":
-        sources, linked = sorted(HERE.glob("*.cpp")), list(ThreadPoolExecutor().map(_traced, wrappers))
-        (build / "tvcuda_emulated.so").unlink(missing_ok=True)
     # ninja lies beside this Python even when its environment is not activated.
     with mock.patch.dict(os.environ, PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"):
         cpp_extension.load(
@@ -74,18 +60,18 @@ def operators():
             extra_cflags=FLAGS,
             extra_ldflags=linked,
             extra_include_paths=[str(HERE), str(CSRC)],
-            build_directory=str(build),
+            build_directory=str(BUILD),
             is_python_module=False,
         )
     return torch.ops.tvcuda_emulated
 
 
-def take_counts():
+def take_counts() -> Counts:
     return Counts(*operators().take_counts())
 
 
 @contextlib.contextmanager
-def emulated():
+def emulated() -> Iterator[None]:
     """Inside, torch_tvcuda runs CPU tensors through the CUDA kernels."""
     take_counts()
     with mock.patch.multiple(launch, **{name: getattr(operators(), name).default for name in FAMILIES}):

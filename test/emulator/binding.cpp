@@ -14,7 +14,12 @@ class EmulatedBackend {
   explicit EmulatedBackend(at::Device) {}
 
   at::Device device() const { return at::kCPU; }
-  at::Tensor upload(const at::Tensor& host) const { return host.clone(); }
+  at::Tensor upload(const at::Tensor& host) const {
+    const at::Tensor copy = host.clone();
+    const auto* begin = static_cast<const uint8_t*>(copy.const_data_ptr());
+    uploads_.push_back({begin, begin + copy.nbytes()});
+    return copy;
+  }
 
   template <class FamilyJob>
   void run(const FamilyJob& job) const {
@@ -35,13 +40,7 @@ class EmulatedBackend {
       for (const emulator::Region noise : regions(job.noise, job.count))
         memory.readable.push_back(noise);
     }
-    if constexpr (std::is_same_v<FamilyJob, WarpJob>) {
-      const auto* pairs = reinterpret_cast<const uint8_t*>(job.displacement);
-      if (pairs)
-        memory.readable.push_back({pairs, pairs + 2 * sizeof(float) * job.height * job.width *
-                                                      (job.count / job.images_per_map)});
-    }
-    emulator::run(memory, [&] { TORCH_CHECK(cuda::run(job, {nullptr, spare}) == cudaSuccess); });
+    emulate(job, memory, spare);
   }
 
   void run(const MeasureJob& job) const {
@@ -58,16 +57,21 @@ class EmulatedBackend {
         {result(job.sums, size == 1 ? 8 : 4), result(job.lows, size), result(job.highs, size),
          result(job.means, 4), result(job.deviations, 4)},
         {spare, spare + scratch.numel()}};
-    emulator::run(memory, [&] { TORCH_CHECK(cuda::run(job, {nullptr, spare}) == cudaSuccess); });
+    emulate(job, memory, spare);
   }
 
   void run(const DrawJob& job) const {
     const auto* boxes = reinterpret_cast<const uint8_t*>(job.boxes);
-    emulator::run({{}, {{boxes, boxes + job.count * sizeof(Box)}}},
-                  [&] { TORCH_CHECK(cuda::run(job, {}) == cudaSuccess); });
+    emulate(job, {{}, {{boxes, boxes + job.count * sizeof(Box)}}}, nullptr);
   }
 
  private:
+  template <class FamilyJob>
+  void emulate(const FamilyJob& job, emulator::Memory memory, uint8_t* scratch) const {
+    memory.readable.insert(memory.readable.end(), uploads_.begin(), uploads_.end());
+    emulator::run(memory, [&] { TORCH_CHECK(cuda::run(job, {nullptr, scratch}) == cudaSuccess); });
+  }
+
   static std::vector<emulator::Region> regions(const Images& images, int count) {
     std::vector<emulator::Region> found;
     for (int i = 0; i < count; ++i) {
@@ -76,17 +80,14 @@ class EmulatedBackend {
     }
     return found;
   }
+
+  mutable std::vector<emulator::Region> uploads_;
 };
 
 std::vector<int64_t> take_counts() {
   const emulator::Counts counts = emulator::take_counts();
-  return {counts.launches,
-          counts.sectors_read,
-          counts.sectors_written,
-          counts.bytes_in_chunks,
-          counts.bytes_accessed,
-          counts.shared_transactions,
-          counts.least_shared_transactions};
+  return {counts.launches, counts.sectors_read, counts.sectors_written, counts.bytes_in_chunks,
+          counts.bytes_accessed};
 }
 
 at::Tensor embed(const at::Tensor& host) {
@@ -111,7 +112,9 @@ at::Tensor reverse_words(const at::Tensor& words, const std::string& fault) {
 TORCH_LIBRARY(tvcuda_emulated, library) {
   define_families(library);
   library.def("take_counts", take_counts);
-  library.def("sample_blocks", [](int64_t one_in) { emulator::sample_blocks(one_in); });
+  library.def("divert", [](int64_t executor) {
+    emulator::divert(reinterpret_cast<emulator::Executor>(executor));
+  });
   library.def("embed", embed);
   library.def("reverse_words", reverse_words);
 }

@@ -4,17 +4,16 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <memory>
+#include <string>
 
 #include "emulator.h"
 
 #define __global__
 #define __device__
-#ifdef TV_TRACES
-#define __forceinline__ \
-  inline __attribute__((always_inline))  // so that each access is its own instruction
-#else
 #define __forceinline__ inline
-#endif
+// Empty, since libstdc++ writes __attribute__((__noinline__)).
+#define __noinline__
 #define __shared__
 #define __grid_constant__
 #define __launch_bounds__(...)
@@ -33,18 +32,36 @@ struct Vector4 {
 
   Vector4() = default;
   Vector4(T x, T y, T z, T w) : x(x), y(y), z(z), w(w) {}
-  __forceinline__ Vector4(const Vector4& other) { *this = other; }
+  Vector4(const Vector4& other) { *this = other; }
 
-  __forceinline__ Vector4& operator=(const Vector4& other) {
+  Vector4& operator=(const Vector4& other) {
     emulator::check_shared_access(this, sizeof *this);
     emulator::check_shared_access(&other, sizeof other);
-    struct Whole {
-      T parts[4];
-    };  // so that a trace sees one access
-    *reinterpret_cast<Whole*>(this) = *reinterpret_cast<const Whole*>(&other);
+    x = other.x, y = other.y, z = other.z, w = other.w;
     return *this;
   }
 };
+
+template <class T>
+struct Vector2 {
+  T x, y;
+
+  Vector2() = default;
+  Vector2(T x, T y) : x(x), y(y) {}
+  Vector2(const Vector2& other) { *this = other; }
+
+  Vector2& operator=(const Vector2& other) {
+    emulator::check_shared_access(this, sizeof *this);
+    emulator::check_shared_access(&other, sizeof other);
+    x = other.x, y = other.y;
+    return *this;
+  }
+};
+
+using uint2 = Vector2<uint32_t>;
+using float2 = Vector2<float>;
+inline uint2 make_uint2(uint32_t x, uint32_t y) { return {x, y}; }
+inline float2 make_float2(float x, float y) { return {x, y}; }
 
 using uint4 = Vector4<uint32_t>;
 using float4 = Vector4<float>;
@@ -63,46 +80,12 @@ struct cudaLaunchConfig_t {
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
-  emulator::launch(config->gridDim.x, config->blockDim.x, config->dynamicSmemBytes,
-                   (sizeof(Parameters) + ... + 0), [&] { kernel(arguments...); });
+  [&](const Parameters&... values) {
+    emulator::launch({reinterpret_cast<const void*>(kernel), config->gridDim.x, config->blockDim.x,
+                      config->dynamicSmemBytes},
+                     {emulator::Region::of(values)...}, [&] { kernel(values...); });
+  }(arguments...);
   return cudaSuccess;
 }
 
-template <class T>
-T __ldg(const T* from) {
-  emulator::check_global_access(from, sizeof(T), false);
-  return *from;
-}
-
-template <class T>
-void __stwb(T* to, T value) {
-  emulator::check_global_access(to, sizeof(T), true);
-  *to = value;
-}
-
-// Fibers never interrupt each other.
-inline uint32_t atomicAdd(uint32_t* address, uint32_t value) { return (*address += value) - value; }
-
-inline void __syncthreads() { emulator::barrier(); }
-
-template <class T>
-T __shfl_xor_sync(unsigned, T value, int distance) {
-  static_assert(sizeof(T) == sizeof(uint32_t));
-  uint32_t bits;
-  memcpy(&bits, &value, sizeof bits);
-  bits = emulator::shuffle(bits, threadIdx.x % 32 ^ distance);
-  memcpy(&value, &bits, sizeof bits);
-  return value;
-}
-
-inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
-  return (uint64_t(high) << 32 | low) >> shift % 32;
-}
-
-inline uint32_t __byte_perm(uint32_t low, uint32_t high, unsigned selector) {
-  const uint64_t bytes = uint64_t(high) << 32 | low;
-  uint32_t result = 0;
-  for (int i = 0; i < 4; ++i)
-    result |= uint32_t(uint8_t(bytes >> 8 * (selector >> 4 * i & 7))) << 8 * i;
-  return result;
-}
+#include "intrinsics.h"

@@ -3,9 +3,7 @@
 #include <ucontext.h>
 
 #include <algorithm>
-#include <map>
 #include <memory>
-#include <set>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -23,51 +21,40 @@ alignas(16) uint4 shared_storage[(kMaxSharedBytes + kGuardBytes) / sizeof(uint4)
 namespace emulator {
 namespace {
 
-enum class State { Ready, AtShuffle, AtBarrier, Done };
+enum class State { Ready, AtCollective, AtBarrier, Done };
+
+struct Copy {
+  uint8_t* to;
+  const uint8_t* from;
+  int group;
+};
+
+// For __builtin_setjmp. Unlike swapcontext, it makes no system call, and sanitizers leave it alone.
+using Place = void* [5];
 
 struct Fiber {
-  ucontext_t context;
+  Place start, paused;
   std::unique_ptr<char[]> stack;
   State state;
-  uint32_t offered, received;
-  int source_lane;
+  Collective collective;
+  uint32_t mask;
+  Offer offer;
+  std::vector<Copy> copies;
+  int groups;
 };
 
 uint8_t* const shared = reinterpret_cast<uint8_t*>(tvcuda::cuda::shared_storage);
 Fiber fibers[kMaxThreads];
-ucontext_t scheduler;
+Place scheduler;
+Offer offers[kWarp];
+Executor executor;
 const std::function<void()>* thread_body;
 const Memory* memory;
 size_t shared_size;
-bool reversed, in_thread;
+bool reversed;
 std::string fault;
 Counts counts;
 std::vector<uintptr_t> sectors[2];
-int sampling;
-
-// Each instruction's shared accesses since the warp last paused: for each lane, offsets and sizes.
-std::map<const void*, std::vector<std::pair<size_t, size_t>>[kWarp]> shared_accesses;
-
-// Lanes meet at their nth execution of an instruction. A transaction serves one word of each of 32
-// banks.
-void count_shared_transactions() {
-  for (const auto& [instruction, lanes] : shared_accesses) {
-    for (size_t turn = 0;; ++turn) {
-      std::set<size_t> words;
-      for (const auto& lane : lanes) {
-        if (turn >= lane.size()) continue;
-        const auto [offset, bytes] = lane[turn];
-        for (size_t word = offset / 4; word <= (offset + bytes - 1) / 4; ++word) words.insert(word);
-      }
-      if (words.empty()) break;
-      int in_bank[kWarp] = {};
-      for (const size_t word : words) ++in_bank[word % kWarp];
-      counts.shared_transactions += *std::max_element(in_bank, in_bank + kWarp);
-      counts.least_shared_transactions += (words.size() + kWarp - 1) / kWarp;
-    }
-  }
-  shared_accesses.clear();
-}
 
 // A large float, and a NaN.
 uint8_t poison() { return reversed ? 0xff : 0x7b; }
@@ -76,22 +63,33 @@ void require(bool condition, const char* message) {
   if (!condition) throw std::runtime_error(std::string("emulator: ") + message);
 }
 
+[[gnu::noipa, gnu::no_sanitize_address]] void jump(Place to) { __builtin_longjmp(to, 1); }
+
+[[gnu::noipa]] void switch_places(Place from, Place to) {
+  if (!__builtin_setjmp(from)) jump(to);
+}
+
 void pause(State state) {
   Fiber& fiber = fibers[threadIdx.x];
   fiber.state = state;
-  swapcontext(&fiber.context, &scheduler);
+  switch_places(fiber.paused, scheduler);
 }
 
-// An exception cannot leave a fiber, so the scheduler throws it.
-void require_in_thread(bool condition, const char* message) {
-  if (condition) return;
-  fault = message;
-  pause(State::Done);
-}
-
-void start_thread() {
+// Every block comes back to the start, however the last one ended.
+void live() {
+  if (!__builtin_setjmp(fibers[threadIdx.x].start)) jump(scheduler);
   (*thread_body)();
   pause(State::Done);
+}
+
+[[gnu::noipa]] void create_fiber(size_t thread) {
+  threadIdx.x = thread;
+  fibers[thread].stack.reset(new char[kStackBytes]);
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {fibers[thread].stack.get(), 0, kStackBytes};
+  makecontext(&context, live, 0);
+  if (!__builtin_setjmp(scheduler)) setcontext(&context);
 }
 
 size_t in_order(size_t index, size_t count) { return reversed ? count - 1 - index : index; }
@@ -101,23 +99,46 @@ size_t count_state(size_t first, size_t count, State state) {
                        [&](const Fiber& fiber) { return fiber.state == state; });
 }
 
+// Lets go the lanes that wait with `caller`, if all of its mask do.
+bool release(Fiber* warp, size_t lanes, const Fiber& caller) {
+  const auto is_named = [&](size_t lane) { return caller.mask >> lane & 1; };
+  for (size_t lane = 0; lane < kWarp; ++lane) {
+    const bool has_ended = lane >= lanes || warp[lane].state == State::Done;
+    if (!is_named(lane) || (has_ended && caller.collective == Collective::Sync)) continue;
+    if (has_ended || warp[lane].state != State::AtCollective || warp[lane].mask != caller.mask ||
+        warp[lane].collective != caller.collective)
+      return false;
+  }
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    if (is_named(lane) && warp[lane].state == State::AtCollective)
+      warp[lane].state = State::Ready, offers[lane] = warp[lane].offer;
+  }
+  return true;
+}
+
 // A warp runs as far ahead of the others as it may, which is what exposes a missing barrier.
 void run_warp(size_t first, size_t lanes) {
+  constexpr const char* kSkipped[] = {"some lanes skipped a shuffle", "some lanes skipped a vote",
+                                      "some lanes skipped a matrix product",
+                                      "some lanes skipped a warp's barrier"};
+  Fiber* const warp = fibers + first;
+  for (size_t i = 0; i < lanes; ++i) warp[i].state = State::Ready;
   for (;;) {
     for (size_t i = 0; i < lanes; ++i) {
       threadIdx.x = first + in_order(i, lanes);
-      in_thread = true;
-      swapcontext(&scheduler, &fibers[threadIdx.x].context);
-      in_thread = false;
+      if (fibers[threadIdx.x].state != State::Ready) continue;
+      switch_places(scheduler, fibers[threadIdx.x].paused);
       require(fault.empty(), fault.c_str());
     }
-    count_shared_transactions();
-    const size_t shuffling = count_state(first, lanes, State::AtShuffle);
-    if (shuffling == 0) return;
-    require(shuffling == kWarp, "some lanes skipped a shuffle");
-    for (size_t i = first; i < first + lanes; ++i) {
-      fibers[i].received = fibers[first + fibers[i].source_lane].offered;
+    const Fiber* waiting = nullptr;
+    bool moved = false;
+    for (size_t i = 0; i < lanes; ++i) {
+      if (warp[i].state != State::AtCollective) continue;
+      waiting = &warp[i];
+      moved |= release(warp, lanes, warp[i]);
     }
+    if (!waiting) return;
+    require(moved, kSkipped[int(waiting->collective)]);
   }
 }
 
@@ -125,12 +146,9 @@ void run_block(size_t threads) {
   std::fill_n(shared, shared_size + kGuardBytes, poison());
   for (size_t i = 0; i < threads; ++i) {
     Fiber& fiber = fibers[i];
-    if (!fiber.stack) {
-      fiber.stack.reset(new char[kStackBytes]);
-      getcontext(&fiber.context);
-    }
-    fiber.context.uc_stack = {fiber.stack.get(), 0, kStackBytes};
-    makecontext(&fiber.context, start_thread, 0);
+    if (!fiber.stack) create_fiber(i);
+    memcpy(fiber.paused, fiber.start, sizeof(Place));
+    fiber.copies.clear(), fiber.groups = 0;
   }
   const size_t warps = (threads + kWarp - 1) / kWarp;
   for (size_t waiting = threads; waiting > 0;) {
@@ -163,7 +181,13 @@ void run(const Memory& allowed, const std::function<void()>& launches) {
   memory = &allowed;
   fault.clear();
   reversed = false;
-  if (sampling) return launches();
+  if (executor) {
+    for (const Region output : allowed.outputs) {
+      if (!allowed.in_place) fill_with_poison(output);
+    }
+    fill_with_poison(allowed.scratch);
+    return launches();
+  }
   const auto snapshot = [&] {
     std::vector<std::vector<uint8_t>> bytes;
     for (const Region output : allowed.outputs) bytes.emplace_back(output.begin, output.end);
@@ -184,19 +208,31 @@ void run(const Memory& allowed, const std::function<void()>& launches) {
   require(results[0] == results[1], "the result depends on thread order or on unwritten memory");
 }
 
-void sample_blocks(int one_in) { sampling = one_in; }
+void divert(Executor other) { executor = other; }
 
 Counts take_counts() { return std::exchange(counts, {}); }
 
-void launch(unsigned blocks, unsigned threads, size_t shared_bytes, size_t parameter_bytes,
-            const std::function<void()>& thread) {
+void launch(Grid grid, const std::vector<Region>& parameters, const std::function<void()>& thread) {
+  const auto [kernel, blocks, threads, shared_bytes] = grid;
+  size_t parameter_bytes = 0;
+  for (const Region parameter : parameters) parameter_bytes += parameter.end - parameter.begin;
   require(blocks > 0 && blocks <= INT32_MAX, "the grid is empty or too large");
   require(threads > 0 && threads <= kMaxThreads, "the block is empty or too large");
   require(shared_bytes <= kMaxSharedBytes, "too much shared memory");
   require(parameter_bytes <= kMaxParameterBytes, "the parameters are too large");
   gridDim = blocks, blockDim = threads, thread_body = &thread, shared_size = shared_bytes;
   counts.launches += !reversed;
-  for (size_t i = 0; i < (sampling ? blocks / sampling : blocks); ++i) {
+  if (executor) {
+    std::vector<Region> writable = memory->outputs;
+    writable.push_back(memory->scratch);
+    const Diverted diverted{grid,
+                            {parameters.data(), parameters.size()},
+                            {memory->readable.data(), memory->readable.size()},
+                            {writable.data(), writable.size()}};
+    if (const char* problem = executor(&diverted)) throw std::runtime_error(problem);
+    return;
+  }
+  for (size_t i = 0; i < blocks; ++i) {
     blockIdx.x = in_order(i, blocks);
     sectors[0].clear(), sectors[1].clear();
     run_block(threads);
@@ -207,11 +243,45 @@ void launch(unsigned blocks, unsigned threads, size_t shared_bytes, size_t param
 
 void barrier() { pause(State::AtBarrier); }
 
-uint32_t shuffle(uint32_t value, int source_lane) {
+const Offer* meet(Collective collective, uint32_t mask, const Offer& offer) {
+  require_in_thread(mask >> threadIdx.x % kWarp & 1, "a lane outside its own mask");
   Fiber& fiber = fibers[threadIdx.x];
-  fiber.offered = value, fiber.source_lane = source_lane;
-  pause(State::AtShuffle);
-  return fiber.received;
+  fiber.collective = collective, fiber.mask = mask, fiber.offer = offer;
+  pause(State::AtCollective);
+  return offers;
+}
+
+// Until its wait, a copy may or may not have landed, so neither the old bytes nor the new will do.
+void start_copy(void* to, const void* from) {
+  require_shared(to, sizeof(uint4));
+  check_global_access(from, sizeof(uint4), false);
+  memset(to, poison(), sizeof(uint4));
+  Fiber& fiber = fibers[threadIdx.x];
+  fiber.copies.push_back(
+      {static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from), fiber.groups});
+}
+
+void commit_copies() { ++fibers[threadIdx.x].groups; }
+
+void land_copies(int pending_groups) {
+  Fiber& fiber = fibers[threadIdx.x];
+  auto copy = fiber.copies.begin();
+  for (; copy != fiber.copies.end() && copy->group < fiber.groups - pending_groups; ++copy)
+    memcpy(copy->to, copy->from, sizeof(uint4));
+  fiber.copies.erase(fiber.copies.begin(), copy);
+}
+
+// An exception cannot leave a fiber, so the scheduler throws it.
+void require_in_thread(bool condition, const char* message) {
+  if (condition) return;
+  fault = message;
+  pause(State::Done);
+}
+
+void require_shared(const void* address, size_t bytes) {
+  require_in_thread(uintptr_t(address) - uintptr_t(shared) < sizeof tvcuda::cuda::shared_storage,
+                    "an address outside shared memory");
+  check_shared_access(address, bytes);
 }
 
 void check_global_access(const void* address, size_t bytes, bool writes) {
@@ -228,12 +298,6 @@ void check_global_access(const void* address, size_t bytes, bool writes) {
   sectors[writes].push_back(uintptr_t(first) / kSector);
   counts.bytes_accessed += bytes;
   counts.bytes_in_chunks += bytes == sizeof(uint4) ? bytes : 0;
-}
-
-void note_shared_access(const void* address, size_t bytes, const void* instruction) {
-  const uintptr_t offset = uintptr_t(address) - uintptr_t(shared);
-  if (in_thread && offset < shared_size)
-    shared_accesses[instruction][threadIdx.x % kWarp].emplace_back(offset, bytes);
 }
 
 void check_shared_access(const void* address, size_t bytes) {

@@ -11,6 +11,12 @@ namespace emulator {
 struct Region {
   const uint8_t *begin, *end;
 
+  template <class T>
+  static Region of(const T& value) {
+    const auto* begin = reinterpret_cast<const uint8_t*>(&value);
+    return {begin, begin + sizeof value};
+  }
+
   bool holds(const uint8_t* first, size_t bytes) const {
     return first >= begin && first + bytes <= end;
   }
@@ -27,27 +33,56 @@ struct Memory {
 // have it. No sharing between blocks is assumed.
 struct Counts {
   int64_t launches, sectors_read, sectors_written, bytes_in_chunks, bytes_accessed;
-  // Only in a build that traces shared memory: its transactions, and the fewest that could do.
-  int64_t shared_transactions, least_shared_transactions;
 };
 
 // Calls `launches` twice, with blocks and threads in forward and in reverse order, and with
 // different poison. Throws on any fault, or if the results differ.
 void run(const Memory& memory, const std::function<void()>& launches);
 
-// From now on only counts: runs this share of each launch's blocks, once, and checks no result.
-void sample_blocks(int one_in);
+struct Grid {
+  const void* kernel;
+  size_t blocks, threads, shared_bytes;
+};
+
+// A launch, for another executor. test/machine_code/launches.py mirrors the layout.
+struct Diverted {
+  struct Regions {
+    const Region* first;
+    size_t count;
+  };
+
+  Grid grid;
+  Regions parameters, readable, writable;
+};
+
+// Unless it is null, `executor` takes the fibers' place, and `run` makes one pass. It returns null
+// or a fault.
+using Executor = const char* (*)(const Diverted*);
+void divert(Executor executor);
 
 // Returns what has been counted, and starts again.
 Counts take_counts();
 
 // For the shim.
-void launch(unsigned blocks, unsigned threads, size_t shared_bytes, size_t parameter_bytes,
-            const std::function<void()>& thread);
+void launch(Grid grid, const std::vector<Region>& parameters, const std::function<void()>& thread);
 void barrier();
-uint32_t shuffle(uint32_t value, int source_lane);
+
+enum class Collective { Shuffle, Vote, Multiply, Sync };
+
+struct Offer {
+  uint32_t words[6];
+};
+
+// Waits for the lanes of `mask`, and returns what each lane of the warp offered.
+const Offer* meet(Collective collective, uint32_t mask, const Offer& offer);
+
+void start_copy(void* shared, const void* global);
+void commit_copies();
+void land_copies(int pending_groups);
+
+void require_in_thread(bool condition, const char* message);
+void require_shared(const void* address, size_t bytes);
 void check_global_access(const void* address, size_t bytes, bool writes);
-void note_shared_access(const void* address, size_t bytes, const void* instruction);
-void check_shared_access(const void* address, size_t bytes);
+void check_shared_access(const void* address, size_t bytes);  // passes any other memory
 
 }  // namespace emulator

@@ -1,0 +1,207 @@
+// CUDA's intrinsics, and those that csrc/cuda/ptx.cuh gives to nvcc. Part of cuda_runtime.h.
+#pragma once
+
+#include <bit>
+#include <cfenv>
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "emulator.h"
+#include "halves.h"
+
+namespace emulator {
+
+// Fibers never interrupt each other.
+template <class T, class Change>
+T update_shared(T* address, Change change) {
+  require_shared(address, sizeof(T));
+  const T old = *address;
+  *address = change(old);
+  return old;
+}
+
+template <class T>
+T shuffle(unsigned mask, T value, int source_lane) {
+  static_assert(sizeof(T) <= sizeof(uint64_t));
+  Offer offer{};
+  memcpy(offer.words, &value, sizeof value);
+  const Offer* offers = meet(Collective::Shuffle, mask, offer);
+  require_in_thread(mask >> source_lane & 1, "a shuffle from a lane outside its mask");
+  memcpy(static_cast<void*>(&value), offers[source_lane].words, sizeof value);
+  return value;
+}
+
+// Volatile, so that the arithmetic stays between the changes of mode.
+inline float fused(int rounding, float a, float b, float c) {
+  volatile float values[] = {a, b, c};
+  fesetround(rounding);
+  values[0] = fmaf(values[0], values[1], values[2]);
+  fesetround(FE_TONEAREST);
+  return values[0];
+}
+
+inline int saturated(float whole) {
+  return whole != whole ? 0 : int(fmin(fmax(whole, double(INT32_MIN)), double(INT32_MAX)));
+}
+
+inline float flushed(float value) {
+  return std::fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value;
+}
+
+}  // namespace emulator
+
+template <class T>
+T __ldg(const T* from) {
+  emulator::check_global_access(from, sizeof(T), false);
+  return *from;
+}
+
+template <class T>
+T __ldca(const T* from) {
+  return __ldg(from);
+}
+
+template <class T>
+void __stwb(T* to, T value) {
+  emulator::check_global_access(to, sizeof(T), true);
+  *to = value;
+}
+
+template <class T>
+T atomicAdd(T* address, std::type_identity_t<T> value) {
+  return emulator::update_shared(address, [&](T old) { return old + value; });
+}
+
+template <class T>
+T atomicMin(T* address, std::type_identity_t<T> value) {
+  return emulator::update_shared(address, [&](T old) { return value < old ? value : old; });
+}
+
+template <class T>
+T atomicMax(T* address, std::type_identity_t<T> value) {
+  return emulator::update_shared(address, [&](T old) { return value > old ? value : old; });
+}
+
+inline void __syncthreads() { emulator::barrier(); }
+inline void __syncwarp(unsigned mask = ~0u) {
+  emulator::meet(emulator::Collective::Sync, mask, {});
+}
+
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
+  return emulator::shuffle(mask, value, (threadIdx.x % 32 & -width) | (source & (width - 1)));
+}
+
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32) {
+  const unsigned lane = threadIdx.x % 32;
+  return emulator::shuffle(mask, value, lane % width >= distance ? lane - distance : lane);
+}
+
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32) {
+  const unsigned lane = threadIdx.x % 32;
+  return emulator::shuffle(mask, value,
+                           lane % width + distance < unsigned(width) ? lane + distance : lane);
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int distance, int width = 32) {
+  const int lane = threadIdx.x % 32, other = lane ^ distance;
+  return emulator::shuffle(mask, value, other <= (lane | (width - 1)) ? other : lane);
+}
+
+inline unsigned __ballot_sync(unsigned mask, int vote) {
+  const emulator::Offer* offers = emulator::meet(emulator::Collective::Vote, mask, {{vote != 0}});
+  unsigned votes = 0;
+  for (int lane = 0; lane < 32; ++lane) votes |= (offers[lane].words[0] & 1) << lane;
+  return votes & mask;
+}
+
+inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
+inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) == mask; }
+
+inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
+  return (uint64_t(high) << 32 | low) >> shift % 32;
+}
+
+inline uint32_t __funnelshift_l(uint32_t low, uint32_t high, unsigned shift) {
+  return (uint64_t(high) << 32 | low) << shift % 32 >> 32;
+}
+
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, unsigned selector) {
+  const uint64_t bytes = uint64_t(high) << 32 | low;
+  uint32_t result = 0;
+  for (int i = 0; i < 4; ++i)
+    result |= uint32_t(uint8_t(bytes >> 8 * (selector >> 4 * i & 7))) << 8 * i;
+  return result;
+}
+
+inline uint32_t __dp4a(uint32_t a, uint32_t b, uint32_t sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 255) * (b >> shift & 255);
+  return sum;
+}
+
+inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }
+inline int __clz(int value) { return std::countl_zero(uint32_t(value)); }
+inline int __ffs(int value) { return __builtin_ffs(value); }
+inline int __popc(uint32_t value) { return std::popcount(value); }
+
+inline float __saturatef(float value) { return value > 0 ? fminf(value, 1) : 0; }
+inline float __fadd_rz(float a, float b) { return emulator::fused(FE_TOWARDZERO, a, 1, b); }
+inline float __fadd_rd(float a, float b) { return emulator::fused(FE_DOWNWARD, a, 1, b); }
+inline float __fmaf_rz(float a, float b, float c) {
+  return emulator::fused(FE_TOWARDZERO, a, b, c);
+}
+inline float __fmaf_rd(float a, float b, float c) { return emulator::fused(FE_DOWNWARD, a, b, c); }
+inline int __float2int_rn(float value) { return emulator::saturated(rintf(value)); }
+inline int __float2int_rd(float value) { return emulator::saturated(floorf(value)); }
+inline float __fdividef(float a, float b) { return a * emulator::flushed(1 / b); }
+
+namespace tvcuda::cuda {
+
+inline void copy_async(void* shared, const void* global) { emulator::start_copy(shared, global); }
+inline void commit_copies() { emulator::commit_copies(); }
+
+template <int kPending>
+void wait_for_copies() {
+  emulator::land_copies(kPending);
+}
+
+inline int dot_low(uint32_t two_s16, uint32_t four_u8, int sum) {
+  return uint32_t(sum) + int16_t(two_s16) * uint8_t(four_u8) +
+         int16_t(two_s16 >> 16) * uint8_t(four_u8 >> 8);
+}
+
+inline int dot_high(uint32_t two_s16, uint32_t four_u8, int sum) {
+  return dot_low(two_s16, four_u8 >> 16, sum);
+}
+
+inline uint32_t pack_halves(float low, float high) {
+  return emulator::to_half(low) | uint32_t(emulator::to_half(high)) << 16;
+}
+
+// Sums exactly and rounds once. Hardware keeps about 25 bits, and truncates.
+inline void multiply_tiles(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3,
+                           uint32_t b0, uint32_t b1) {
+  const emulator::Offer* offers =
+      emulator::meet(emulator::Collective::Multiply, ~0u, {{a0, a1, a2, a3, b0, b1}});
+  const int lane = threadIdx.x % 32;
+  for (int i = 0; i < 4; ++i) {
+    const emulator::Offer *row = offers + lane / 4 * 4,
+                          *column = offers + (lane % 4 * 2 + i % 2) * 4;
+    double sum = c[i];
+    for (int k = 0; k < 16; ++k) {
+      sum += double(emulator::from_half(row[k / 2 % 4].words[i / 2 + k / 8 * 2] >> k % 2 * 16)) *
+             emulator::from_half(column[k / 2 % 4].words[4 + k / 8] >> k % 2 * 16);
+    }
+    c[i] = sum;
+  }
+}
+
+inline float rough_reciprocal(float value) {
+  return emulator::flushed(1 / emulator::flushed(value));
+}
+
+}  // namespace tvcuda::cuda
