@@ -71,6 +71,16 @@ inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z,
 enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration };
 using cudaStream_t = struct Stream*;
 
+namespace emulator {
+inline int multiprocessors = getenv("SMS") ? atoi(getenv("SMS")) : 132;
+}
+
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
+inline void cudaGetDevice(int*) {}
+inline void cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
+  *value = emulator::multiprocessors;
+}
+
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   size_t dynamicSmemBytes;

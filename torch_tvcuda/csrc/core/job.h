@@ -34,9 +34,10 @@ struct Images {
   TV_INLINE int64_t frame_stride() const { return descriptors.data()->frame_stride; }
 
   TV_INLINE View operator[](uint32_t image) const {
-    const Descriptor& descriptor = descriptors.data()[image / frames];
+    const uint32_t index = quotient(image, frames);
+    const Descriptor& descriptor = descriptors.data()[index];
     View view = descriptor.first;
-    view.data += image % frames * descriptor.frame_stride;
+    view.data += (image - index * frames) * descriptor.frame_stride;
     return view;
   }
 };
@@ -49,7 +50,7 @@ struct Rows {
   int32_t fields;
 
   TV_INLINE const T* operator[](uint32_t image) const {
-    return values.data() + int64_t(image / images_per_row) * fields;
+    return values.data() + int64_t(quotient(image, images_per_row)) * fields;
   }
 };
 

@@ -88,6 +88,11 @@ TV_INLINE T divide_up(T value, T divisor) {
   return (value + divisor - 1) / divisor;
 }
 
+// A GPU has no instruction that divides, so the usual cases are told apart first.
+TV_INLINE uint32_t quotient(uint32_t value, uint32_t divisor) {
+  return divisor == 1 ? value : value < divisor ? 0 : value / divisor;
+}
+
 template <class T>
 TV_INLINE T round_up(T value, T multiple) {
   return divide_up(value, multiple) * multiple;

@@ -42,7 +42,8 @@ TV_INLINE int apply_border(Border border, int position, int extent) {
   if (border == Border::Wrap) return (position % extent + extent) % extent;
   const int repeats_edge = border == Border::Symmetric;
   const int period = 2 * (extent - 1 + repeats_edge);
-  const int phase = (position < 0 ? -position - repeats_edge : position) % period;
+  int phase = position < 0 ? -position - repeats_edge : position;
+  if (phase >= period) phase %= period;
   return phase < extent ? phase : period - repeats_edge - phase;
 }
 

@@ -49,12 +49,9 @@ class Warp {
       return {within(displacement.x * m[0] + (x * m[1] + m[2]), -0x1p22f, 0x1p22f),
               within(displacement.y * m[3] + (y * m[4] + m[5]), -0x1p22f, 0x1p22f)};
     }
+    if (is_affine()) return affine_position(x, y);
     Point<Lane> unit;
-    if (is_affine()) {
-      const Lane u = x - 0.5f * last_.x;
-      const float v = y - 0.5f * last_.y;
-      unit = {u * m[0] + v * m[1] + m[2], u * m[3] + v * m[4] + m[5]};
-    } else if (projection_ == Projection::Perspective) {
+    if (projection_ == Projection::Perspective) {
       const Lane u = x + 0.5f;
       const float v = y + 0.5f;
       const Lane depth = u * m[6] + v * m[7] + 1;
@@ -64,6 +61,23 @@ class Warp {
               spaced(splat<Lane>(y), last_.y, corner_.y, pitch_.y) + displacement.y};
     }
     return {to_pixels(unit.x, size_.x), to_pixels(unit.y, size_.y)};
+  }
+
+  template <class Lane>
+  TV_INLINE Point<Lane> affine_position(Lane x, float y) const {
+    const float* m = matrix_;
+    const Lane u = x - 0.5f * last_.x;
+    const float v = y - 0.5f * last_.y;
+    return {to_pixels(u * m[0] + v * m[1] + m[2], size_.x),
+            to_pixels(u * m[3] + v * m[4] + m[5], size_.y)};
+  }
+
+  // Whether no step of an affine position can overflow, or give a NaN.
+  TV_INLINE bool is_tame() const {
+    float total = 0;
+    TV_UNROLL
+    for (int i = 0; i < 6; ++i) total += fabsf(matrix_[i]);
+    return total < 1e20f;
   }
 
  private:

@@ -5,12 +5,22 @@
 #include <new>
 
 #include "kernels.h"
+#ifdef __CUDACC__
+#include "ptx.cuh"
+#endif
 
 #define TV_DEVICE __device__ __forceinline__
 
 namespace tvcuda::cuda {
 
 constexpr int kWarp = 32;
+constexpr uint32_t kAllLanes = 0xffffffff;
+// What every card gives a block without being asked.
+constexpr int kMaxSharedBytes = 48 * 1024;
+
+// Sixteen bytes: the unit in which global memory is read and written.
+using Chunk = uint4;
+constexpr int kChunkBytes = sizeof(Chunk);
 
 template <class... Parameters, class... Arguments>
 cudaError_t launch(void (*kernel)(Parameters...), int64_t blocks, int threads, int shared_bytes,
@@ -24,6 +34,14 @@ cudaError_t launch(void (*kernel)(Parameters...), int64_t blocks, int threads, i
   return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
+// Of the current device. Should the question fail, so will the launch.
+inline int multiprocessors() {
+  int device = 0, count = 1;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
+  return count;
+}
+
 extern __shared__ uint4 shared_storage[];
 
 template <class T>
@@ -31,9 +49,10 @@ TV_DEVICE T* shared_at(int byte_offset) {
   return reinterpret_cast<T*>(reinterpret_cast<uint8_t*>(shared_storage) + byte_offset);
 }
 
+// Not through the read-only cache, since a kernel may overwrite its source.
 template <class T>
 TV_DEVICE T load_global(const uint8_t* from) {
-  return __ldg(reinterpret_cast<const T*>(from));
+  return __ldca(reinterpret_cast<const T*>(from));
 }
 
 template <class T>
@@ -41,76 +60,90 @@ TV_DEVICE void store_global(uint8_t* to, T value) {
   __stwb(reinterpret_cast<T*>(to), value);
 }
 
-TV_DEVICE void block_barrier() { __syncthreads(); }
-
-// What all threads of a block have in common starts its shared memory, which spares their
-// registers.
-constexpr int kBlockStateBytes = 512;
-
-// One thread calls `make`. Every thread must call this.
-template <class Maker>
-TV_DEVICE const auto& shared_by_block(Maker make) {
-  using State = decltype(make());
-  static_assert(sizeof(State) <= kBlockStateBytes);
-  if (threadIdx.x == 0) new (shared_at<State>(0)) State(make());
-  block_barrier();
-  return *shared_at<const State>(0);
+// A struct of whole chunks.
+template <class T>
+TV_DEVICE T load_record(const uint8_t* from) {
+  T record;
+  TV_UNROLL
+  for (size_t at = 0; at < sizeof(T); at += kChunkBytes) {
+    const Chunk chunk = load_global<Chunk>(from + at);
+    memcpy(reinterpret_cast<uint8_t*>(&record) + at, &chunk, kChunkBytes);
+  }
+  return record;
 }
 
-TV_DEVICE void count_in_shared(uint32_t* counter) { atomicAdd(counter, 1u); }
+template <class T>
+TV_DEVICE void store_record(uint8_t* to, const T& record) {
+  uint32_t words[sizeof(T) / 4];
+  memcpy(words, &record, sizeof record);
+  TV_UNROLL
+  for (size_t i = 0; i < sizeof(T) / 4; i += 4)
+    store_global(to + 4 * i, make_uint4(words[i], words[i + 1], words[i + 2], words[i + 3]));
+}
+
+TV_DEVICE int own_thread() { return threadIdx.x; }
+TV_DEVICE int own_lane() { return threadIdx.x % kWarp; }
+TV_DEVICE int own_warp() { return threadIdx.x / kWarp; }
+TV_DEVICE int block_threads() { return blockDim.x; }
+TV_DEVICE int block_warps() { return blockDim.x / kWarp; }
+TV_DEVICE bool leads_warp(int warp) { return own_thread() == warp * kWarp; }
+
+TV_DEVICE void block_barrier() { __syncthreads(); }
+
+// Afterwards every thread sees what any has copied.
+TV_DEVICE void await_copies() {
+  wait_for_copies();
+  block_barrier();
+}
 
 // Moves the first kBy values to the end. A loop that is not unrolled works on the first and then
 // rotates, since an index that varies would move the array out of registers.
-template <int kBy, int kCount>
-TV_DEVICE void rotate(uint32_t (&values)[kCount]) {
-  uint32_t rotated[kCount];
+template <int kBy, class T, int kCount>
+TV_DEVICE void rotate(T (&values)[kCount]) {
+  T rotated[kCount];
   TV_UNROLL
   for (int i = 0; i < kCount; ++i) rotated[i] = values[(i + kBy) % kCount];
   TV_UNROLL
   for (int i = 0; i < kCount; ++i) values[i] = rotated[i];
 }
 
-// Every lane of the warp must call this, and gets the same sum.
-TV_DEVICE float warp_sum(float value) {
+// Every lane of the warp must call this. `merge(own, other)` changes its first argument.
+template <class T, class Merge>
+TV_DEVICE T merged_over_warp(T value, Merge merge) {
+  struct Words {
+    uint32_t each[sizeof(T) / 4];
+  };
   TV_UNROLL
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    value += __shfl_xor_sync(0xffffffff, value, distance);
+    Words words = bit_cast<Words>(value);
+    TV_UNROLL
+    for (uint32_t& word : words.each) word = __shfl_xor_sync(kAllLanes, word, distance);
+    merge(value, bit_cast<T>(words));
   }
   return value;
 }
 
-// The same, for the least.
-TV_DEVICE float warp_least(float value) {
-  TV_UNROLL
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    value = fminf(value, __shfl_xor_sync(0xffffffff, value, distance));
-  }
-  return value;
-}
-
-// Sixteen bytes: the unit in which global memory is read and written.
-using Chunk = uint4;
-constexpr int kChunkBytes = sizeof(Chunk);
-
-// The chunk that starts `offset` bytes, 0 to 15, into `low` and goes on into `high`.
-TV_DEVICE Chunk chunk_at(Chunk low, Chunk high, int offset) {
-  const bool two = offset & 8, one = offset & 4;
-  const uint32_t a = two ? low.z : low.x, b = two ? low.w : low.y, c = two ? high.x : low.z;
-  const uint32_t d = two ? high.y : low.w, e = two ? high.z : high.x, f = two ? high.w : high.y;
-  const uint32_t words[5] = {one ? b : a, one ? c : b, one ? d : c, one ? e : d, one ? f : e};
-  const int bits = offset * 8;  // the funnel shift takes it modulo 32
-  return make_uint4(
-      __funnelshift_r(words[0], words[1], bits), __funnelshift_r(words[1], words[2], bits),
-      __funnelshift_r(words[2], words[3], bits), __funnelshift_r(words[3], words[4], bits));
-}
-
-// The bits of element `index`, which must be a compile-time constant to stay in registers.
 template <class T>
-TV_DEVICE uint32_t element_of(Chunk chunk, int index) {
-  const int byte = index * sizeof(T);
-  const uint32_t word = byte < 4 ? chunk.x : byte < 8 ? chunk.y : byte < 12 ? chunk.z : chunk.w;
-  if (sizeof(T) == 1) return __byte_perm(word, 0, 0x4440 + byte % 4);
-  return sizeof(T) == 4 ? word : byte % 4 ? word >> 16 : word & 0xffff;
+TV_DEVICE T warp_sum(T value) {
+  return merged_over_warp(value, [](T& own, T other) { own += other; });
+}
+
+// Every thread must call this. The first warp gets the result. `offset` has room for a T a warp.
+template <class T, class Merge>
+TV_DEVICE T merged_over_block(T value, int offset, Merge merge) {
+  value = merged_over_warp(value, merge);
+  block_barrier();
+  if (own_lane() == 0) shared_at<T>(offset)[own_warp()] = value;
+  block_barrier();
+  if (own_warp() > 0) return value;
+  return merged_over_warp(own_lane() < block_warps() ? shared_at<T>(offset)[own_lane()] : T{},
+                          merge);
+}
+
+// The bits of a filtered value as T: `quantize`, in one instruction for uint8.
+template <class T>
+TV_DEVICE uint32_t filtered_bits(float value) {
+  return sizeof(T) == 1 ? nearest_level(value) : quantize<T>(value);
 }
 
 }  // namespace tvcuda::cuda

@@ -1,27 +1,36 @@
-#include "gather.cuh"
+// Crop, pad and flip, and the pixel family, which is the same with a window that changes nothing.
+//
+// In place is safe: a block reads each of its pixels before it writes it, and uses no others.
+// Limited by: memory, or for hue instructions.
+#include "walk.cuh"
 
 namespace tvcuda::cuda {
 namespace {
 
+constexpr int kThreads = 256;
+
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, kChannels == 4 ? 2 : 3)
-    gather_kernel(const __grid_constant__ Job job, const Tiling tiling) {
-  if (tiling.idles(job)) return;
-  const auto& block =
-      shared_by_block([&] { return GatherBlock<T, kChannels>(job, tiling.strip(job)); });
-  block.epilogue.tabulate();
-  block.run();
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 4 : 3)
+    gather_kernel(const __grid_constant__ Job job, const __grid_constant__ Tiling tiling) {
+  auto& block = block_state<Block<T, kChannels>>();
+  if (leads_warp(kSourceWarp)) {
+    const Strip strip = tiling.strip(job);
+    const View image = job.source[strip.image];
+    const Fill fill = job.fill(strip.image);
+    block.reader = {{image, job.window(strip.image, image), strip.channel, &fill}, strip};
+  }
+  block.open(job, tiling);
+  block.copy(tiling, block.reader);
 }
 
 }  // namespace
 
 cudaError_t run(const Job& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    using Block = GatherBlock<T, kChannels>;
-    const Tiling tiling(job, kChannels);
-    return launch(gather_kernel<T, kChannels>, tiling.blocks(job), kThreads,
-                  Block::Finish::shared_bytes(job, Block::Staged::kBytes), queue.stream, job,
-                  tiling);
+    Tiling tiling(job, kChannels, widest_strip(kChannels, sizeof(T)));
+    tiling.cut(job, tiling.fitting_rows(), 4);
+    return launch(gather_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
+                  queue.stream, job, tiling);
   });
 }
 

@@ -1,18 +1,21 @@
 // JPEG's loss, without its entropy coding, in two launches, since upsampling reads across blocks.
 //
-//   1. Convert a staged tile to luma and subsampled chroma. Eight threads take each 8x8 block
-//   through
-//      the transform, the quantiser and back, by rows and by columns. The planes go to scratch.
-//   2. Stage a tile of the planes, upsample the chroma, convert back, run the pixel program and
-//   store.
+//   1. Convert a tile to luma and subsampled chroma. Eight threads take each 8x8 block through the
+//      transform, the quantiser and back, by rows and by columns. The planes go to scratch.
+//   2. Stage a tile of the planes, upsample the chroma and convert back, into the canvas.
 #include "../core/jpeg.h"
-#include "gather.cuh"
+#include "walk.cuh"
 
 namespace tvcuda::cuda {
 namespace {
 
 using jpeg::kBlock;
 constexpr int kUnit = 2 * kBlock;  // pixels along a chroma block
+// A tile is one row of units. A thread owns one column of half its rows.
+constexpr int kTileColumns = 128, kThreads = 2 * kTileColumns;
+
+TV_DEVICE int own_column() { return threadIdx.x % kTileColumns; }
+TV_DEVICE int first_own_row() { return threadIdx.x / kTileColumns * kBlock; }
 
 __device__ const uint8_t kTables[2][64] = TV_JPEG_TABLES;
 
@@ -37,7 +40,7 @@ struct Planes {
 // A spare word after each block keeps the rows of neighbouring blocks in different banks.
 constexpr int kBlocksAcross = kTileColumns / kBlock, kSamplePitch = kBlocksAcross * (kBlock + 1);
 constexpr int kStepsOffset = kBlockStateBytes, kSamplesOffset = kStepsOffset + 2 * 64 * 4;
-constexpr int kStageOffset = kSamplesOffset + (kUnit + kBlock) * kSamplePitch * 4;
+constexpr int kSamplesEnd = kSamplesOffset + (kUnit + kBlock) * kSamplePitch * 4;
 
 TV_DEVICE int32_t* sample_at(int row, int column) {
   return shared_at<int32_t>(kSamplesOffset) + row * kSamplePitch + column + column / kBlock;
@@ -46,23 +49,18 @@ TV_DEVICE int32_t* sample_at(int row, int column) {
 template <int kChannels>
 struct CodeBlock {
   Strip strip;
-  Source<uint8_t, kChannels> source;
-
-  TV_DEVICE CodeBlock(const Job& job, const Strip& own)
-      : strip(own), source(job.source[own.image], whole(job.source[own.image]), {}, own) {}
+  Reader<uint8_t, kChannels> reader;
 
   // The last pixel repeats past the image's right and bottom.
-  TV_DEVICE void convert(int top) const {
-    const Stage<uint8_t, kChannels> stage(source, strip, kStageOffset);
-    stage.load(top);
-    const int last_row = lesser(kUnit + 0, strip.bottom - top) - 1;
+  TV_DEVICE void convert(const Tile& tile, int rows) const {
+    const int last_row = rows - 1, last_column = strip.columns - 1;
     const auto pixel = [&](int row, int column) {
       const auto value = [&](int c) -> int32_t {
-        return stage.column(column, c % kChannels)[lesser(row, last_row) * stage.kRowElements];
+        return tile.bits<uint8_t>(c % kChannels, lesser(row, last_row), lesser(column, last_column));
       };
       return Rgb<int32_t>{value(0), value(1), value(2)};
     };
-    for (int row = own_row(kBlock); row < own_row(kBlock) + kBlock; ++row) {
+    for (int row = first_own_row(); row < first_own_row() + kBlock; ++row) {
       const Rgb<int32_t> own = pixel(row, own_column());
       *sample_at(row, own_column()) = kChannels == 3 ? jpeg::luma(own) : own.r;
     }
@@ -100,17 +98,22 @@ TV_DEVICE void for_each_line(int rows, Visitor visit) {
 
 template <int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
-    jpeg_code_kernel(const __grid_constant__ JpegJob job, const Tiling tiling,
+    jpeg_code_kernel(const __grid_constant__ JpegJob job, const __grid_constant__ Tiling tiling,
                      const Planes planes) {
-  if (tiling.idles(job) || job.skips(tiling.strip(job).image)) return;
-  const auto& block = shared_by_block([&] { return CodeBlock<kChannels>(job, tiling.strip(job)); });
+  if (job.skips(tiling.image())) return;
+  auto& block = block_state<CodeBlock<kChannels>>();
+  if (leads_warp(kSourceWarp)) {
+    const Strip own = tiling.strip(job);
+    block = {own, {whole_source<uint8_t, kChannels>(job.source[own.image], own), own}};
+  }
+  block_barrier();
   const Strip& strip = block.strip;
   int32_t* steps = shared_at<int32_t>(kStepsOffset);
   if (const int i = threadIdx.x; i < 2 * 64)
     steps[i] = jpeg::quantiser(kTables[i / 64][i % 64], job.parameters[strip.image][0]);
 
-  for (int top = strip.top; top < strip.bottom; top += kUnit) {
-    block.convert(top);
+  scan(tiling, strip, block.reader, [&](const Tile& tile, Stretch rows) {
+    block.convert(tile, rows.count);
     for_each_line<true>(planes.unit_rows,
                         [](int32_t (&values)[kBlock], int, int) { jpeg::forward<true>(values); });
     for_each_line<false>(planes.unit_rows, [&](int32_t (&values)[kBlock], int row, int column) {
@@ -130,11 +133,11 @@ __global__ void __launch_bounds__(kThreads, 2)
       TV_UNROLL
       for (int k = 0; k < kBlock; ++k) levels |= uint64_t(values[k]) << 8 * k;
       const int plane = column / (kTileColumns / halves);
-      store_global(planes.row(strip.image, top / kUnit, row) +
+      store_global(planes.row(strip.image, rows.first / kUnit, row) +
                        (plane * planes.pitch + strip.left) / halves + x,
                    levels);
     });
-  }
+  });
 }
 
 // A staged tile of the planes: its luma, then each chroma plane with a margin of one sample. Those
@@ -152,10 +155,9 @@ TV_DEVICE int first_chroma_column(const Planes& planes, const Strip& strip, int 
   return greater(chroma_column(planes, plane, strip.left / 2 - 1), 0) / kChunkBytes * kChunkBytes;
 }
 
-// Every thread must call this. It waits for the previous tile's readers, and for its own writers.
 template <int kChannels>
-TV_DEVICE void stage_planes(const Planes& planes, const Strip& strip, int top, int offset) {
-  block_barrier();
+TV_DEVICE void request_planes(const Planes& planes, const Strip& strip, int top, int offset) {
+  static_assert(kCodedBytes <= kThreads * kChunkBytes);
   if (const int byte = threadIdx.x * kChunkBytes;
       byte < (kChannels == 3 ? kCodedBytes : kLumaBytes)) {
     int unit = top / kUnit, row = byte / kTileColumns, column = strip.left + byte % kTileColumns;
@@ -169,67 +171,80 @@ TV_DEVICE void stage_planes(const Planes& planes, const Strip& strip, int top, i
       end = chroma_column(planes, plane, lesser(end / 2, (strip.width - 1) / 2) + 1);
     }
     if (column < end)
-      *shared_at<Chunk>(offset + byte) =
-          load_global<Chunk>(planes.row(strip.image, unit, row) + column);
+      copy_async(shared_at<Chunk>(offset + byte), planes.row(strip.image, unit, row) + column);
   }
-  block_barrier();
 }
 
 template <int kChannels>
-__global__ void __launch_bounds__(kThreads, 2)
-    jpeg_decode_kernel(const __grid_constant__ JpegJob job, const Tiling tiling,
-                       const Planes planes) {
-  static_assert(kCodedBytes <= kThreads * kChunkBytes);
-  using Gather = GatherBlock<uint8_t, kChannels>;
-  if (tiling.idles(job)) return;
-  const auto& block = shared_by_block([&] { return Gather(job, tiling.strip(job)); });
-  const Strip& strip = block.epilogue.strip;
-  block.epilogue.tabulate();
-  if (job.skips(strip.image)) return block.run();
-
-  const uint8_t* const staged = shared_at<uint8_t>(Gather::Finish::kStagingOffset);
-  const int x = strip.left + lesser(own_column(), strip.columns - 1);
+TV_DEVICE void decode_tile(const Planes& planes, const Strip& strip, const uint8_t* staged, int rows,
+                           const Tile& canvas) {
+  if (own_column() >= strip.columns) return;
+  const int x = strip.left + own_column();
   const bool interpolates = jpeg::interpolates_chroma(strip.width);
   const int far_x = interpolates ? jpeg::further_sample(x, divide_up(strip.width, 2)) : x / 2;
-  for (int top = strip.top; top < strip.bottom; top += kUnit) {
-    stage_planes<kChannels>(planes, strip, top, Gather::Finish::kStagingOffset);
-    uint32_t tile[kStagedRows * kChannels];
-    // Rows past the image are made too, of what the planes hold there, and never stored.
-    TV_UNROLL
-    for (int i = 0; i < kStagedRows; ++i) {
-      const int row = own_row(kStagedRows) + i;
-      tile[i * kChannels] = staged[row * kTileColumns + x - strip.left];
-      if constexpr (kChannels == 3) {
-        const int near = 1 + row / 2, far = near + (!interpolates ? 0 : i % 2 ? 1 : -1);
-        const auto chroma = [&](int plane) {
-          const uint8_t* samples =
-              staged + kLumaBytes + plane * kChromaBytes +
-              (chroma_column(planes, plane, 0) - first_chroma_column(planes, strip, plane));
-          const auto column = [&](int at) {
-            return 3 * samples[near * kChromaPitch + at] + samples[far * kChromaPitch + at];
-          };
-          return jpeg::upsampled(column(x / 2), column(far_x), x);
+  TV_UNROLL
+  for (int i = 0; i < kBlock; ++i) {
+    const int row = first_own_row() + i;
+    if (row >= rows) return;
+    Rgb<int32_t> pixel{staged[row * kTileColumns + own_column()]};
+    if constexpr (kChannels == 3) {
+      const int near = 1 + row / 2, far = near + (!interpolates ? 0 : i % 2 ? 1 : -1);
+      const auto chroma = [&](int plane) {
+        const uint8_t* samples =
+            staged + kLumaBytes + plane * kChromaBytes +
+            (chroma_column(planes, plane, 0) - first_chroma_column(planes, strip, plane));
+        const auto column = [&](int at) {
+          return 3 * samples[near * kChromaPitch + at] + samples[far * kChromaPitch + at];
         };
-        const Rgb<int32_t> pixel = jpeg::to_rgb<int32_t>(tile[3 * i], chroma(0), chroma(1));
-        tile[3 * i] = pixel.r, tile[3 * i + 1] = pixel.g, tile[3 * i + 2] = pixel.b;
-      }
+        return jpeg::upsampled(column(x / 2), column(far_x), x);
+      };
+      pixel = jpeg::to_rgb<int32_t>(pixel.r, chroma(0), chroma(1));
+      canvas.bits<uint8_t>(1, row, own_column()) = pixel.g;
+      canvas.bits<uint8_t>(2, row, own_column()) = pixel.b;
     }
-    block.epilogue.finish(tile, top);
+    canvas.bits<uint8_t>(0, row, own_column()) = pixel.r;
   }
+}
+
+template <int kChannels>
+__global__ void __launch_bounds__(kThreads, 3)
+    jpeg_decode_kernel(const __grid_constant__ JpegJob job, const __grid_constant__ Tiling tiling,
+                       const Planes planes) {
+  auto& block = block_state<Block<uint8_t, kChannels>>();
+  const bool skips = job.skips(tiling.image());
+  if (skips && leads_warp(kSourceWarp)) {
+    const Strip own = tiling.strip(job);
+    block.reader = {whole_source<uint8_t, kChannels>(job.source[own.image], own), own};
+  }
+  block.open(job, tiling);
+  block.walk(
+      tiling,
+      [&](Stretch rows, int buffer) {
+        if (skips) return block.reader.request(rows, buffer);
+        request_planes<kChannels>(planes, block.strip, rows.first, buffer);
+      },
+      [&](Stretch rows, int buffer, int spare) {
+        if (skips) return block.reader.complete(rows, buffer);
+        const Tile canvas = block.target.canvas(rows, spare);
+        decode_tile<kChannels>(planes, block.strip, shared_at<uint8_t>(buffer), rows.count, canvas);
+        block_barrier();
+        return canvas;
+      });
 }
 
 template <int kChannels>
 cudaError_t compress(const JpegJob& job, Queue queue) {
-  const Tiling tiling(job, kChannels);
+  // The first kernel runs no program, so its samples may lie where that would.
+  Tiling tiling(job, kChannels, kTileColumns, kSamplesEnd);
+  tiling.cut(job, kUnit, 16, kMaxSide, kUnit);
+  tiling.set_first_buffer(kCodedBytes);
   const Planes planes(job, queue.scratch);
-  using Gather = GatherBlock<uint8_t, kChannels>;
-  const cudaError_t error =
-      launch(jpeg_code_kernel<kChannels>, tiling.blocks(job), kThreads,
-             kStageOffset + Stage<uint8_t, kChannels>::kBytes, queue.stream, job, tiling, planes);
-  if (error != cudaSuccess) return error;
-  return launch(jpeg_decode_kernel<kChannels>, tiling.blocks(job), kThreads,
-                Gather::Finish::shared_bytes(job, greater(+Gather::Staged::kBytes, +kCodedBytes)),
-                queue.stream, job, tiling, planes);
+  const auto pass = [&](auto kernel) {
+    return launch(kernel, tiling.blocks(job), kThreads, tiling.shared_bytes, queue.stream, job,
+                  tiling, planes);
+  };
+  const cudaError_t error = pass(jpeg_code_kernel<kChannels>);
+  return error == cudaSuccess ? pass(jpeg_decode_kernel<kChannels>) : error;
 }
 
 }  // namespace

@@ -1,150 +1,111 @@
 // The statistics of a region, in two launches.
 //
-//   1. Each block walks its share of the region's strips, reading them once, and leaves its
-//   moments.
+//   1. Each block scans its strip of the region, and leaves its moments.
 //   2. A block for each image merges those in a fixed order, and stores the results.
 //
 // Limited by: memory. Tiles are summed in integers, or in doubles for floats.
-#include "stage.cuh"
+#include "walk.cuh"
 
 namespace tvcuda::cuda {
 namespace {
 
-struct Shares {
-  Tiling tiling;
-  uint32_t parts;  // blocks for each image and group of channels
+constexpr int kThreads = 256, kMergeBytes = kThreads / kWarp * sizeof(Moments);
 
-  explicit Shares(const Job& job)
-      : tiling(job, job.channels == 3 || job.channels == 4 ? job.channels : 1) {
-    constexpr int64_t kEnoughBlocks = 1024;
-    const int64_t wanted = divide_up(kEnoughBlocks, int64_t(job.count) * tiling.groups);
-    parts = lesser(lesser<int64_t>(wanted, kThreads),
-                   divide_up<int64_t>(int64_t(tiling.across) * tiling.down, 2));
-  }
-
-  TV_DEVICE uint8_t* at(uint8_t* scratch, const Job& job, int64_t image, int channel,
-                        int part) const {
-    return scratch + ((image * job.channels + channel) * parts + part) * sizeof(Moments);
-  }
-};
-
-// Every thread must call this. The result is in the first.
-TV_DEVICE Moments merged_over_block(const Moments& own) {
-  Moments* all = shared_at<Moments>(kBlockStateBytes);
-  block_barrier();
-  all[threadIdx.x] = own;
-  for (int distance = kThreads / 2; distance > 0; distance /= 2) {
-    block_barrier();
-    if (int(threadIdx.x) < distance) all[threadIdx.x].merge(all[threadIdx.x + distance]);
-  }
-  return all[threadIdx.x];
+Tiling tiling_of(const Job& job) {
+  const int channels = job.channels == 3 || job.channels == 4 ? job.channels : 1;
+  Tiling tiling(job, channels, widest_strip(channels, size_of(job.source.dtype)), kMergeBytes);
+  tiling.cut(job, tiling.fitting_rows(), 4);
+  return tiling;
 }
+
+TV_DEVICE uint8_t* moments_at(uint8_t* scratch, const Job& job, const Tiling& tiling, int64_t image,
+                              int channel, int cell) {
+  return scratch + ((image * job.channels + channel) * tiling.cells() + cell) * sizeof(Moments);
+}
+
+TV_DEVICE void merge(Moments& own, const Moments& other) { own.merge(other); }
 
 template <class T, int kChannels>
 struct RegionBlock {
   Strip strip;
-  Source<T, kChannels> source;
-
-  TV_DEVICE RegionBlock(const View& region, const Strip& own)
-      : strip(own), source(region, whole(region), {}, own) {}
+  Reader<T, kChannels> reader;
 };
 
 template <class T, int kChannels>
-TV_DEVICE void add_column(const uint32_t* bits, int rows, uint8_t sign_bit, Moments& own) {
+TV_DEVICE void add_tile(const Tile& tile, int rows, int columns, uint8_t sign_bit,
+                        Moments (&own)[kChannels]) {
   using Sum = std::conditional_t<sizeof(T) == 1, uint32_t, double>;
-  Sum sum = 0, squares = 0;
-  uint32_t lowest = 255, highest = 0;
-  TV_UNROLL
-  for (int row = 0; row < kStagedRows; ++row) {
-    if (row >= rows) break;
-    Sum shifted;
-    if constexpr (sizeof(T) == 1) {
-      shifted = bits[row * kChannels] ^ sign_bit;
-      lowest = lesser(lowest, shifted), highest = greater(highest, shifted);
-    } else {
-      const float value = decode<T, float>(bits[row * kChannels]);
-      widen_extrema(own.low, own.high, value, value);
-      shifted = double(value) - own.pivot;
+  Sum sums[kChannels] = {}, squares[kChannels] = {};
+  read_quads<T, kChannels>(tile, rows, columns, [&](const auto& bits, int count) {
+    TV_UNROLL
+    for (int i = 0; i < kQuad * kChannels; ++i) {
+      if (i / kChannels >= count) return;
+      Moments& moments = own[i % kChannels];
+      Sum shifted;
+      if constexpr (sizeof(T) == 1) {
+        shifted = bits[i] ^ sign_bit;
+        const float value = shifted + moments.pivot;
+        moments.low = fminf(moments.low, value), moments.high = fmaxf(moments.high, value);
+      } else {
+        const float value = decode<T, float>(bits[i]);
+        widen_extrema(moments.low, moments.high, value, value);
+        shifted = double(value) - moments.pivot;
+      }
+      sums[i % kChannels] += shifted, squares[i % kChannels] += shifted * shifted;
     }
-    sum += shifted, squares += shifted * shifted;
-  }
-  own.sum += sum, own.squares += squares;
-  if (sizeof(T) == 1 && rows > 0)
-    widen_extrema(own.low, own.high, lowest + own.pivot, highest + own.pivot);
+  });
+  TV_UNROLL
+  for (int c = 0; c < kChannels; ++c) own[c].sum += sums[c], own[c].squares += squares[c];
 }
 
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
-    measure_kernel(const __grid_constant__ MeasureJob job, const __grid_constant__ Shares shares,
+    measure_kernel(const __grid_constant__ MeasureJob job, const __grid_constant__ Tiling tiling,
                    uint8_t* scratch) {
-  const Tiling& tiling = shares.tiling;
-  const uint32_t part = blockIdx.x % shares.parts,
-                 group = blockIdx.x / shares.parts % tiling.groups;
-  const uint32_t image = blockIdx.x / shares.parts / tiling.groups;
-  const View region = job.region(image);
+  auto& block = block_state<RegionBlock<T, kChannels>>();
+  if (leads_warp(kSourceWarp)) {
+    const View region = job.region(tiling.image());
+    const Strip strip = block.strip = tiling.strip(region);
+    block.reader = {whole_source<T, kChannels>(region, strip), strip};
+  }
+  block_barrier();
+  const Strip& strip = block.strip;
   Moments own[kChannels];
   TV_UNROLL
   for (int c = 0; c < kChannels; ++c) {
     own[c].pivot = -job.sign_bit;
-    if (sizeof(T) == 1 || region.height == 0) continue;
-    own[c].pivot = pivot_from(
-        decode<T, float>(load_global<Storage<T>>(region.at(group * kChannels + c, 0, 0))));
+    if (sizeof(T) == 1 || strip.height == 0) continue;
+    own[c].pivot =
+        pivot_from(decode<T, float>(load_global<Storage<T>>(block.reader.source.image.at(c, 0, 0))));
   }
-
-  // Neighbouring strips share the sectors at their sides, so they go to one block.
-  const uint32_t cells = tiling.across * tiling.down, share = divide_up(cells, shares.parts);
-  for (uint32_t cell = part * share; cell < lesser((part + 1) * share, cells); ++cell) {
-    if (tiling.strip(region, image, group, cell).is_empty()) continue;
-    block_barrier();
-    const auto& block = shared_by_block([&] {
-      return RegionBlock<T, kChannels>(region, tiling.strip(region, image, group, cell));
-    });
-    const Strip& strip = block.strip;
-    const Stage<T, kChannels> stage(block.source, strip, kBlockStateBytes);
-    for (int top = strip.top; top < strip.bottom; top += kStagedTileRows) {
-      uint32_t tile[kStagedRows * kChannels];
-      stage.load(top);
-      stage.read(tile);
-      const int rows = own_column() < strip.columns ? strip.bottom - top - own_row(kStagedRows) : 0;
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c)
-        add_column<T, kChannels>(tile + c, rows, job.sign_bit, own[c]);
-    }
-  }
+  scan(tiling, strip, block.reader, [&](const Tile& tile, Stretch rows) {
+    add_tile<T, kChannels>(tile, rows.count, strip.columns, job.sign_bit, own);
+  });
   TV_UNROLL
   for (int c = 0; c < kChannels; ++c) {
-    const Moments total = merged_over_block(own[c]);
-    if (threadIdx.x > 0) continue;
-    uint8_t* to = shares.at(scratch, job, image, group * kChannels + c, part);
-    const uint64_t sum = bit_cast<uint64_t>(total.sum), squares = bit_cast<uint64_t>(total.squares);
-    store_global(to, make_uint4(sum, sum >> 32, squares, squares >> 32));
-    store_global(to + kChunkBytes,
-                 make_uint4(bit_cast<uint32_t>(total.low), bit_cast<uint32_t>(total.high),
-                            bit_cast<uint32_t>(total.pivot), 0));
+    const Moments total = merged_over_block(own[c], tiling.own_offset, merge);
+    if (own_thread() == 0)
+      store_record(moments_at(scratch, job, tiling, strip.image, strip.channel + c, tiling.cell()),
+                   total);
   }
 }
 
 __global__ void __launch_bounds__(kThreads)
-    report_kernel(const __grid_constant__ MeasureJob job, const __grid_constant__ Shares shares,
+    report_kernel(const __grid_constant__ MeasureJob job, const __grid_constant__ Tiling tiling,
                   uint8_t* scratch) {
-  Moments* channels = shared_at<Moments>(kBlockStateBytes + kThreads * sizeof(Moments));
-  const auto part = [&](int channel, int index) {
-    const uint8_t* from = shares.at(scratch, job, blockIdx.x, channel, index);
-    const Chunk sums = load_global<Chunk>(from), rest = load_global<Chunk>(from + kChunkBytes);
-    return Moments{bit_cast<double>(uint64_t(sums.y) << 32 | sums.x),
-                   bit_cast<double>(uint64_t(sums.w) << 32 | sums.z), bit_cast<float>(rest.x),
-                   bit_cast<float>(rest.y), bit_cast<float>(rest.z)};
-  };
-  if (shares.parts == 1) {
-    for (int c = threadIdx.x; c < job.channels; c += kThreads) channels[c] = part(c, 0);
-  }
-  for (int c = 0; shares.parts > 1 && c < job.channels; ++c) {
-    const Moments total =
-        merged_over_block(threadIdx.x < shares.parts ? part(c, threadIdx.x) : Moments{});
-    if (threadIdx.x == 0) channels[c] = total;
+  Moments* channels = shared_at<Moments>(0);
+  // A warp takes a channel. Each part carries the same pivot.
+  for (int c = own_warp(); c < job.channels; c += kThreads / kWarp) {
+    const auto part = [&](uint32_t cell) {
+      return load_record<Moments>(moments_at(scratch, job, tiling, blockIdx.x, c, cell));
+    };
+    Moments own = own_lane() == 0 ? part(0) : Moments{};
+    for (uint32_t cell = 1 + own_lane(); cell < tiling.cells(); cell += kWarp) own.merge(part(cell));
+    own = merged_over_warp(own, merge);
+    if (own_lane() == 0) channels[c] = own;
   }
   block_barrier();
-  if (threadIdx.x > 0) return;
+  if (own_thread() > 0) return;
   job.report(blockIdx.x, channels,
              [](auto* to, auto value) { store_global(reinterpret_cast<uint8_t*>(to), value); });
 }
@@ -152,23 +113,19 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 int64_t scratch_bytes(const MeasureJob& job) {
-  return int64_t(job.count) * job.channels * Shares(job).parts * sizeof(Moments);
+  return int64_t(job.count) * job.channels * tiling_of(job).cells() * sizeof(Moments);
 }
 
 cudaError_t run(const MeasureJob& job, Queue queue) {
-  constexpr int kMergeBytes = kThreads * sizeof(Moments);
-  const Shares shares(job);
+  const Tiling tiling = tiling_of(job);
   const cudaError_t error =
       with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-        return launch(measure_kernel<T, kChannels>,
-                      int64_t(job.count) * shares.tiling.groups * shares.parts, kThreads,
-                      kBlockStateBytes + greater(+Stage<T, kChannels>::kBytes, kMergeBytes),
-                      queue.stream, job, shares, queue.scratch);
+        return launch(measure_kernel<T, kChannels>, tiling.blocks(job), kThreads,
+                      tiling.shared_bytes, queue.stream, job, tiling, queue.scratch);
       });
   if (error != cudaSuccess) return error;
-  return launch(report_kernel, job.count, kThreads,
-                kBlockStateBytes + kMergeBytes + job.channels * sizeof(Moments), queue.stream, job,
-                shares, queue.scratch);
+  return launch(report_kernel, job.count, kThreads, job.channels * sizeof(Moments), queue.stream,
+                job, tiling, queue.scratch);
 }
 
 }  // namespace tvcuda::cuda

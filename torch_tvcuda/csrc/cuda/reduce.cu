@@ -1,254 +1,257 @@
 // Gathers an image's statistics, then runs the program that needs them.
 //
-//   1. Summarise: the block walks its share of the image's strips.
+//   1. Summarise: the block scans its strip.
 //   2. Turn the summary into statistics, in shared memory.
-//   3. Apply: walk the same strips again as gather does, mostly from the cache.
+//   3. Apply: walk the same strip again as gather does, mostly from the cache.
 //
-// A small image is one block and one launch. A large one is shared between blocks, so step 1 is a
-// launch of its own, which leaves a summary for each in scratch. No atomic touches global memory,
-// so nothing must be zeroed first, and a float mean is the same from run to run.
-#include "gather.cuh"
+// In a large batch of small images, each is one block and all is one launch. Otherwise blocks share
+// an image, so step 1 is a launch of its own, which leaves a summary for each in scratch. No atomic
+// touches global memory, so nothing must be zeroed first, and a float mean is the same every run.
+// Limited by: memory, and for a histogram the banks of shared memory.
+#include "walk.cuh"
 
 namespace tvcuda::cuda {
 namespace {
 
-struct Summary {
-  double sum;
-  float low[3], high[3];
-};
+constexpr int kThreads = 512;
 
-struct Sharing {
-  Tiling tiling;
-  uint32_t parts;
-  int32_t part_bytes;
-  bool summarises = true, applies = true;
+struct alignas(16) Summary {
+  double sum = 0;
+  float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
 
-  explicit Sharing(const ReduceJob& job) : tiling(job, job.channels == 3 ? 3 : 1) {
-    constexpr int64_t kOneBlockPixels = 256 * 256, kEnoughBlocks = 1024;
-    // Every block reads all of its image's summaries, and a histogram is a long one.
-    const bool counts = job.modes.fields || job.reduction == Reduction::Histogram;
-    const int64_t most =
-        lesser<int64_t>(int64_t(tiling.across) * tiling.down, counts ? 64 : kThreads);
-    const int64_t wanted = divide_up(kEnoughBlocks, int64_t(job.count) * tiling.groups);
-    parts = int64_t(job.height) * job.width <= kOneBlockPixels ? 1 : lesser(wanted, most);
-    part_bytes = counts ? tiling.channels * kLevels * sizeof(uint32_t) : sizeof(Summary);
+  static TV_DEVICE void merge(Summary& own, const Summary& other) {
+    own.sum += other.sum;
+    TV_UNROLL
+    for (int c = 0; c < 3; ++c) widen_extrema(own.low[c], own.high[c], other.low[c], other.high[c]);
   }
-
-  int64_t blocks(const Job& job) const { return int64_t(job.count) * tiling.groups * parts; }
 };
+
+// The histogram turns into the statistics where it lies.
+struct Tally {
+  union {
+    uint32_t bins[3 * kLevels];
+    float statistics[3 * kLevels];
+  };
+  Summary summaries[kThreads / kWarp];
+};
+
+struct Passes {
+  bool summarises, applies;
+  int part_bytes;
+  uint8_t* scratch;
+};
+
+int part_bytes(const ReduceJob& job) {
+  const bool counts = job.modes.fields || job.reduction == Reduction::Histogram;
+  return counts ? sizeof(Tally::bins) : sizeof(Summary);
+}
+
+Tiling tiling_of(const ReduceJob& job) {
+  constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 2048;
+  const int channels = job.channels == 3 ? 3 : 1;
+  Tiling tiling(job, channels, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally));
+  const int64_t pixels = int64_t(job.height) * job.width;
+  const int64_t wanted = multiprocessors() * (pixels <= kCachedPixels ? 2 : 8);
+  // Every block reads all of its image's summaries, and a histogram is a long one.
+  const int64_t most = lesser<int64_t>(pixels / kFewestPixels, part_bytes(job) > 32 ? 144 : 512);
+  const int64_t parts = lesser(wanted / job.count / tiling.groups, most);
+  tiling.cut_into(job, clamp<int64_t>(parts / tiling.across, 1, job.height), tiling.fitting_rows());
+  return tiling;
+}
 
 template <class T, int kChannels>
 class Reducer {
  public:
-  using Block = GatherBlock<T, kChannels>;
+  TV_DEVICE Reducer(const Tiling& tiling, const Passes& passes, Reduction reduction)
+      : tiling_(tiling),
+        passes_(passes),
+        reduction_(reduction),
+        tally_(*shared_at<Tally>(tiling.own_offset)) {}
 
-  // Shared memory past the stage holds each thread's summary, then copies of the histogram: one for
-  // each warp, unless a stage of floats leaves no room.
-  static constexpr int kBins = kChannels * kLevels, kCopies = kThreads / kWarp / sizeof(T);
-  static constexpr int kWorkOffset = Block::Finish::kStagingOffset + Block::Staged::kBytes;
-  static constexpr int kWorkBytes = kThreads * sizeof(Summary) + kCopies * kBins * 4;
-
-  TV_DEVICE Reducer(const ReduceJob& job, const Sharing& sharing, int statistics_offset)
-      : job_(job),
-        sharing_(sharing),
-        statistics_(shared_at<float>(statistics_offset)),
-        reduction_(job.reduction_of(image())) {}
-
-  TV_DEVICE uint32_t image() const { return blockIdx.x / sharing_.parts / sharing_.tiling.groups; }
-  TV_DEVICE bool reduces() const { return reduction_ != Reduction::None; }
   TV_DEVICE bool counts() const { return reduction_ == Reduction::Histogram; }
 
-  template <class Visitor>
-  TV_DEVICE void for_each_strip(Visitor visit) const {
-    const Tiling& tiling = sharing_.tiling;
-    const uint32_t group = blockIdx.x / sharing_.parts % tiling.groups,
-                   strips = tiling.across * tiling.down;
-    bool is_first = true;
-    for (uint32_t cell = blockIdx.x % sharing_.parts; cell < strips; cell += sharing_.parts) {
-      const auto strip = [&] { return tiling.strip(job_.target[image()], image(), group, cell); };
-      if (job_.ragged && strip().is_empty()) continue;
-      block_barrier();
-      visit(shared_by_block(
-                [&] { return Block(job_, strip(), {reduction_, statistics_, strip().channel}); }),
-            is_first);
-      is_first = false;
-    }
-  }
-
-  TV_DEVICE void summarise() const {
-    for (int i = threadIdx.x; counts() && i < kCopies * kBins; i += kThreads) bins()[i] = 0;
-    Summary own = nothing();
-    for_each_strip([&](const Block& block, bool) {
-      const Strip& strip = block.epilogue.strip;
-      for (int top = strip.top; top < strip.bottom; top += kStagedTileRows) {
-        uint32_t tile[kStagedRows * kChannels];
-        block.stage().load(top);
-        block.stage().read(tile);
-        const int rows =
-            own_column() < strip.columns ? strip.bottom - top - own_row(kStagedRows) : 0;
-        add(tile, rows, own);
-      }
+  // The first warp gets the result, unless that is the histogram.
+  TV_DEVICE Summary summarise(const Block<T, kChannels>& block) const {
+    Summary own;
+    scan(tiling_, block.strip, block.reader, [&](const Tile& tile, Stretch rows) {
+      const auto each_quad = [&](auto add) {
+        read_quads<T, kChannels>(tile, rows.count, block.strip.columns, add);
+      };
+      if (counts()) return each_quad([&](const auto& bits, int count) { add_levels(bits, count); });
+      if (reduction_ == Reduction::Extrema)
+        return each_quad([&](const auto& bits, int count) { add_extrema(bits, count, own); });
+      // A thread's share of a tile of levels sums exactly in a float.
+      std::conditional_t<sizeof(T) == 1, float, double> sum = 0;
+      each_quad([&](const auto& bits, int count) { add_greys(bits, count, sum); });
+      own.sum += sum;
     });
-    if (!counts()) return combine(own);
-    block_barrier();
-    for (int i = threadIdx.x; i < kBins; i += kThreads) {
-      for (int copy = 1; copy < kCopies; ++copy) bins()[i] += bins()[copy * kBins + i];
-    }
-    block_barrier();
+    return merged(own);
   }
 
-  TV_DEVICE void save(uint8_t* scratch) const {
-    const Chunk* summary =
-        shared_at<Chunk>(kWorkOffset + (counts() ? kThreads * sizeof(Summary) : 0));
-    if (threadIdx.x >= sharing_.part_bytes / kChunkBytes) return;
-    store_global(scratch + int64_t(blockIdx.x) * sharing_.part_bytes + threadIdx.x * kChunkBytes,
-                 summary[threadIdx.x]);
-  }
-
-  TV_DEVICE void restore(const uint8_t* scratch) const {
-    const uint8_t* parts =
-        scratch + int64_t(blockIdx.x - blockIdx.x % sharing_.parts) * sharing_.part_bytes;
+  TV_DEVICE void save(const Summary& own) const {
+    uint8_t* to = passes_.scratch + int64_t(blockIdx.x) * passes_.part_bytes;
     if (counts()) {
-      for (int i = threadIdx.x; i < kBins; i += kThreads) {
+      if (own_thread() < kChannels * kLevels / 4)
+        store_global(to + own_thread() * kChunkBytes, shared_at<Chunk>(tiling_.own_offset)[own_thread()]);
+    } else if (own_thread() == 0) {
+      store_record(to, own);
+    }
+  }
+
+  TV_DEVICE Summary restore() const {
+    const int64_t pitch = int64_t(tiling_.groups) * passes_.part_bytes;
+    const uint8_t* first =
+        passes_.scratch + int64_t(blockIdx.x) * passes_.part_bytes - tiling_.cell() * pitch;
+    Summary own;
+    if (counts()) {
+      for (int i = own_thread(); i < kChannels * kLevels; i += kThreads) {
         uint32_t total = 0;
-        for (uint32_t part = 0; part < sharing_.parts; ++part)
-          total += load_global<uint32_t>(parts + (part * kBins + i) * 4);
-        bins()[i] = total;
+        for (uint32_t part = 0; part < tiling_.cells(); ++part)
+          total += load_global<uint32_t>(first + part * pitch + 4 * i);
+        tally_.bins[i] = total;
       }
-      return block_barrier();
+    } else {
+      for (uint32_t part = own_thread(); part < tiling_.cells(); part += kThreads)
+        Summary::merge(own, load_record<Summary>(first + part * pitch));
     }
-    Summary own = nothing();
-    if (threadIdx.x < sharing_.parts) {
-      const uint8_t* part = parts + threadIdx.x * sharing_.part_bytes;
-      own.sum = load_global<double>(part);
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) {
-        own.low[c] = load_global<float>(part + offsetof(Summary, low) + 4 * c);
-        own.high[c] = load_global<float>(part + offsetof(Summary, high) + 4 * c);
-      }
-    }
-    combine(own);
+    return merged(own);
   }
 
-  TV_DEVICE void make_statistics() const {
+  TV_DEVICE void make_statistics(const Summary& summary, const Strip& strip) const {
     if (counts()) {
-      const int level = threadIdx.x;
-#pragma unroll 1
-      for (int c = 0; c < kChannels; ++c) {
-        uint32_t total = 0, below = 0, below_highest = 0;
-        for (int other = 0; other < kLevels; ++other) {
-          const uint32_t count = bins()[c * kLevels + other];
-          if (other == level) below = total;
-          if (count > 0) below_highest = total;
-          total += count;
-        }
-        statistics_[c * kLevels + level] = equalised(level, below, below_highest);
-      }
-    } else if (reduction_ == Reduction::GreyMean) {
-      const View source = job_.source[image()];
-      if (threadIdx.x == 0) statistics_[0] = float(summaries()->sum / source.height / source.width);
-    } else if (threadIdx.x < kChannels) {
-      statistics_[2 * threadIdx.x] = summaries()->low[threadIdx.x];
-      statistics_[2 * threadIdx.x + 1] = summaries()->high[threadIdx.x];
+      if (own_warp() < kChannels) equalise(own_warp() * kLevels + own_lane() * kLaneLevels);
+    } else if (own_thread() == 0 && reduction_ == Reduction::GreyMean) {
+      tally_.statistics[0] = float(summary.sum / (double(strip.height) * strip.width));
+    } else if (own_thread() == 0) {
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c)
+        tally_.statistics[2 * c] = summary.low[c], tally_.statistics[2 * c + 1] = summary.high[c];
     }
   }
 
  private:
-  static TV_DEVICE Summary* summaries() { return shared_at<Summary>(kWorkOffset); }
-  static TV_DEVICE uint32_t* bins() {
-    return shared_at<uint32_t>(kWorkOffset + kThreads * sizeof(Summary));
+  static constexpr int kLaneLevels = kLevels / kWarp;
+  using Quad = uint32_t[kQuad * kChannels];
+
+  TV_DEVICE Summary merged(const Summary& own) const {
+    const int offset = tiling_.own_offset + offsetof(Tally, summaries);
+    if (reduction_ == Reduction::Extrema) return merged_over_block(own, offset, Summary::merge);
+    if (counts()) return block_barrier(), own;
+    return {merged_over_block(own.sum, offset, [](double& sum, double other) { sum += other; })};
   }
 
-  static TV_DEVICE Summary nothing() {
-    return {0, {INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
-  }
-
-  TV_DEVICE void add(const uint32_t (&tile)[kStagedRows * kChannels], int rows,
-                     Summary& own) const {
-    float sum = 0;
+  TV_DEVICE void add_levels(const Quad& bits, int count) const {
+    const auto add = [&](int i) {
+      atomicAdd(tally_.bins + i % kChannels * kLevels + level_of<T>(bits[i]), 1u);
+    };
     TV_UNROLL
-    for (int row = 0; row < kStagedRows; ++row) {
-      if (row >= rows) break;
-      const uint32_t* bits = tile + row * kChannels;
-      if (counts()) {
-        TV_UNROLL
-        for (int c = 0; c < kChannels; ++c)
-          count_in_shared(bins() + threadIdx.x / kWarp % kCopies * kBins + c * kLevels +
-                          level_of<T>(bits[c]));
-        continue;
-      }
-      float pixel[3] = {};
+    for (int pixel = 0; pixel < kQuad; ++pixel) {
+      if (pixel >= count) return;
       TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) pixel[c] = decode<T, float>(bits[c]);
-      if (reduction_ == Reduction::GreyMean) {
-        sum +=
-            kChannels == 3 ? grey<float>({pixel[0], pixel[1], pixel[2]}, sizeof(T) == 1) : pixel[0];
-        continue;
-      }
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c)
-        widen_extrema(own.low[c], own.high[c], pixel[c], pixel[c]);
+      for (int c = 0; c < kChannels; ++c) add(pixel * kChannels + c);
     }
-    own.sum += sum;
   }
 
-  // Leaves the block's summary in the first.
-  static TV_DEVICE void combine(const Summary& own) {
-    Summary& mine = summaries()[threadIdx.x] = own;
-    for (int distance = kThreads / 2; distance > 0; distance /= 2) {
-      block_barrier();
-      if (int(threadIdx.x) >= distance) continue;
-      const Summary& other = summaries()[threadIdx.x + distance];
-      mine.sum += other.sum;
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c)
-        widen_extrema(mine.low[c], mine.high[c], other.low[c], other.high[c]);
+  static TV_DEVICE void add_extrema(const Quad& bits, int count, Summary& own) {
+    TV_UNROLL
+    for (int i = 0; i < kQuad * kChannels; ++i) {
+      if (i / kChannels >= count) return;
+      const float value = decode<T, float>(bits[i]);
+      float &low = own.low[i % kChannels], &high = own.high[i % kChannels];
+      if (sizeof(T) == 1) low = fminf(low, value), high = fmaxf(high, value);
+      if (sizeof(T) > 1) widen_extrema(low, high, value, value);
     }
-    block_barrier();
   }
 
-  const ReduceJob& job_;
-  const Sharing& sharing_;
-  float* statistics_;
+  template <class Sum>
+  static TV_DEVICE void add_greys(const Quad& bits, int count, Sum& sum) {
+    TV_UNROLL
+    for (int pixel = 0; pixel < kQuad; ++pixel) {
+      const auto value = [&](int c) {
+        return decode<T, float>(bits[pixel * kChannels + c % kChannels]);
+      };
+      const float own =
+          kChannels == 3 ? grey<float>({value(0), value(1), value(2)}, sizeof(T) == 1) : value(0);
+      if (pixel < count) sum += own;
+    }
+  }
+
+  // A warp takes a channel, and each lane its levels from `first`.
+  TV_DEVICE void equalise(int first) const {
+    uint32_t below[kLaneLevels + 1] = {};
+    TV_UNROLL
+    for (int i = 0; i < kLaneLevels; ++i) below[i + 1] = below[i] + tally_.bins[first + i];
+    uint32_t through = below[kLaneLevels];
+    TV_UNROLL
+    for (int distance = 1; distance < kWarp; distance *= 2) {
+      const uint32_t earlier = __shfl_up_sync(kAllLanes, through, distance);
+      if (own_lane() >= distance) through += earlier;
+    }
+    const uint32_t before = through - below[kLaneLevels];
+    uint32_t below_highest = 0;
+    TV_UNROLL
+    for (int i = 0; i < kLaneLevels; ++i) {
+      if (below[i + 1] > below[i]) below_highest = before + below[i];
+    }
+    below_highest = merged_over_warp(
+        below_highest, [](uint32_t& own, uint32_t other) { own = greater(own, other); });
+    TV_UNROLL
+    for (int i = 0; i < kLaneLevels; ++i) {
+      tally_.statistics[first + i] =
+          equalised(first % kLevels + i, before + below[i], below_highest);
+    }
+  }
+
+  const Tiling& tiling_;
+  const Passes& passes_;
   Reduction reduction_;
+  Tally& tally_;
 };
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, 2)
-    reduce_kernel(const __grid_constant__ ReduceJob job, const __grid_constant__ Sharing sharing,
-                  uint8_t* scratch, const int statistics_offset) {
-  const Reducer<T, kChannels> reducer(job, sharing, statistics_offset);
-  if (reducer.reduces()) {
-    sharing.summarises ? reducer.summarise() : reducer.restore(scratch);
-    sharing.applies ? reducer.make_statistics() : reducer.save(scratch);
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 2 : 1)
+    reduce_kernel(const __grid_constant__ ReduceJob job, const __grid_constant__ Tiling tiling,
+                  const __grid_constant__ Passes passes) {
+  auto& block = block_state<Block<T, kChannels>>();
+  Tally& tally = *shared_at<Tally>(tiling.own_offset);
+  const Reduction reduction = job.reduction_of(tiling.image());
+  if (reduction == Reduction::None && !passes.applies) return;
+  if (leads_warp(kSourceWarp)) {
+    const Strip strip = tiling.strip(job);
+    block.reader = {whole_source<T, kChannels>(job.source[strip.image], strip), strip};
   }
-  if (!sharing.applies) return;
-  reducer.for_each_strip([](const GatherBlock<T, kChannels>& block, bool is_first) {
-    if (is_first) block.epilogue.tabulate();
-    block.run();
-  });
+  if (leads_warp(kTargetWarp)) block.aim(job, tiling.strip(job));
+  for (int i = own_thread(); i < kChannels * kLevels; i += kThreads) tally.bins[i] = 0;
+  block_barrier();
+
+  if (reduction != Reduction::None) {
+    const Reducer<T, kChannels> reducer(tiling, passes, reduction);
+    const Summary summary = passes.summarises ? reducer.summarise(block) : reducer.restore();
+    if (!passes.applies) return reducer.save(summary);
+    reducer.make_statistics(summary, block.strip);
+    block_barrier();
+  }
+  if (own_warp() == kProgramWarp) block.decode(job, tiling, {reduction, tally.statistics});
+  block_barrier();
+  block.copy(tiling, block.reader);
 }
 
 }  // namespace
 
 int64_t scratch_bytes(const ReduceJob& job) {
-  const Sharing sharing(job);
-  return sharing.parts == 1 ? 0 : sharing.blocks(job) * sharing.part_bytes;
+  const Tiling tiling = tiling_of(job);
+  return tiling.cells() == 1 ? 0 : tiling.blocks(job) * part_bytes(job);
 }
 
 cudaError_t run(const ReduceJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    using Reduce = Reducer<T, kChannels>;
-    const int offset = Reduce::Block::Finish::shared_bytes(
-        job, Reduce::Block::Staged::kBytes + Reduce::kWorkBytes);
-    Sharing sharing(job);
+    const Tiling tiling = tiling_of(job);
     const auto pass = [&](bool summarises, bool applies) {
-      sharing.summarises = summarises, sharing.applies = applies;
-      return launch(reduce_kernel<T, kChannels>, sharing.blocks(job), kThreads,
-                    offset + Reduce::kBins * sizeof(float), queue.stream, job, sharing,
-                    queue.scratch, offset);
+      return launch(reduce_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
+                    queue.stream, job, tiling,
+                    Passes{summarises, applies, part_bytes(job), queue.scratch});
     };
-    if (sharing.parts == 1) return pass(true, true);
+    if (tiling.cells() == 1) return pass(true, true);
     const cudaError_t error = pass(true, false);
     return error == cudaSuccess ? pass(false, true) : error;
   });

@@ -1,69 +1,64 @@
 // Sharpening: stages a tile with a margin, and slides a 3x3 window in registers down each column.
-#include "epilogue.cuh"
-#include "stage.cuh"
+// Limited by: instructions for uint8, memory for floats.
+#include "walk.cuh"
 
 namespace tvcuda::cuda {
 namespace {
 
-template <class T, int kChannels>
-struct SharpenBlock {
-  using Finish = Epilogue<T, kChannels, kStagedRows>;
-  using Staged = Stage<T, kChannels, 1>;
-
-  Finish epilogue;
-  Source<T, kChannels> source;
-
-  TV_DEVICE SharpenBlock(const Job& job, const Strip& strip)
-      : epilogue(job, strip),
-        source(job.source[strip.image], with_margin(job.source[strip.image], 1), {}, strip) {}
-};
+constexpr int kThreads = 256, kMaxColumns = 256, kSlide = 8;
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, 2)
-    sharpen_kernel(const __grid_constant__ SharpenJob job, const Tiling tiling) {
-  if (tiling.idles(job)) return;
-  using Block = SharpenBlock<T, kChannels>;
-  const Block& block = shared_by_block([&] { return Block(job, tiling.strip(job)); });
-  const Strip& strip = block.epilogue.strip;
-  const typename Block::Staged stage(block.source, strip, Block::Finish::kStagingOffset);
-  const Sharpness amount = job.sharpness(strip.image);
-  const bool skips = job.skips(strip.image);
-  const int x = strip.left + own_column(), first_row = own_row(kStagedRows);
-  block.epilogue.tabulate();
-  for (int top = strip.top; top < strip.bottom; top += kStagedTileRows) {
-    stage.load(top);
-    uint32_t tile[kStagedRows * kChannels];
+TV_DEVICE void sharpen(const Tile& from, const Tile& to, const Strip& strip, Stretch rows,
+                       Sharpness amount) {
+  for_each_pixel(kChannels * divide_up(rows.count, kSlide), strip.columns, [&](uint32_t line, int x) {
+    const int c = line % kChannels, top = line / kChannels * kSlide;
+    const bool is_inner = strip.left + x > 0 && strip.left + x + 1 < strip.width;
+    const int count = rows.count - top, last_inner = strip.height - 2 - rows.first - top;
+    float around[9] = {};
     TV_UNROLL
-    for (int c = 0; c < kChannels; ++c) {
-      float around[9] = {};
+    for (int y = -2; y < kSlide; ++y) {
+      if (y >= count) break;
+      rotate<3>(around);
       TV_UNROLL
-      for (int row = 0; row < kStagedRows + 2; ++row) {
-        TV_UNROLL
-        for (int i = 0; i < 3; ++i) {
-          around[i] = around[i + 3], around[i + 3] = around[i + 6];
-          around[i + 6] = decode<T, float>(
-              stage.column(own_column() + i, c)[(first_row + row) * stage.kRowElements]);
-        }
-        const int y = top + first_row + row - 2;
-        const bool inner = x > 0 && x + 1 < strip.width && y > 0 && y + 1 < strip.height;
-        if (row < 2) continue;
-        tile[(row - 2) * kChannels + c] =
-            skips ? encode<T>(around[4]) : sharpened<T>(around, amount, inner);
-      }
+      for (int i = 0; i < 3; ++i) around[6 + i] = decode<T, float>(from.bits<T>(c, top + y + 2, x + i));
+      if (y < 0) continue;
+      const bool inner = is_inner && rows.first + top + y > 0 && y <= last_inner;
+      to.bits<T>(c, top + y, x) = sharpened<T>(around, amount, inner);
     }
-    block.epilogue.finish(tile, top);
+  });
+}
+
+template <class T, int kChannels>
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 4 : 2)
+    sharpen_kernel(const __grid_constant__ SharpenJob job, const __grid_constant__ Tiling tiling) {
+  auto& block = block_state<Block<T, kChannels>>();
+  if (leads_warp(kSourceWarp)) {
+    const Strip strip = tiling.strip(job);
+    const int margin = !job.skips(strip.image);
+    block.reader = {whole_source<T, kChannels>(job.source[strip.image], strip), strip, margin, margin};
   }
+  block.open(job, tiling);
+  block.walk(
+      tiling, [&](Stretch rows, int buffer) { block.reader.request(rows, buffer); },
+      [&](Stretch rows, int buffer, int spare) {
+        const Tile from = block.reader.complete(rows, buffer);
+        if (block.reader.y_margin == 0) return from;
+        const Tile to = block.target.canvas(rows, spare);
+        sharpen<T, kChannels>(from, to, block.strip, rows, job.sharpness(block.strip.image));
+        block_barrier();
+        return to;
+      });
 }
 
 }  // namespace
 
 cudaError_t run(const SharpenJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    using Block = SharpenBlock<T, kChannels>;
-    const Tiling tiling(job, kChannels);
-    return launch(sharpen_kernel<T, kChannels>, tiling.blocks(job), kThreads,
-                  Block::Finish::shared_bytes(job, Block::Staged::kBytes), queue.stream, job,
-                  tiling);
+    Tiling tiling(job, kChannels, sizeof(T) == 1 ? kMaxColumns : kMaxColumns / 2);
+    tiling.cut(job, tiling.fitting_rows(1, 1), 12);
+    tiling.set_margins(1, 1);
+    return launch(sharpen_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
+                  queue.stream, job, tiling);
   });
 }
 

@@ -1,16 +1,10 @@
 // How a job is cut into blocks. A block owns a strip of one image, and walks down it tile by tile.
-// Within a tile, a thread owns one column of half the rows, in all of the block's channels.
+// No result depends on the cut, so it is free to follow the batch and the card.
 #pragma once
 
-#include "device.cuh"
+#include "program.cuh"
 
 namespace tvcuda::cuda {
-
-constexpr int kTileColumns = 128;
-constexpr int kThreads = 2 * kTileColumns;
-
-TV_DEVICE int own_column() { return threadIdx.x % kTileColumns; }
-TV_DEVICE int own_row(int rows_a_thread) { return threadIdx.x / kTileColumns * rows_a_thread; }
 
 template <class T, int kChannels>
 struct Pixel {};
@@ -32,45 +26,94 @@ struct Strip {
   int channel, top, bottom, left, columns;
   int height, width;  // of the whole target
 
+  // Ragged targets are all cut as the largest is, so some blocks have nothing to do.
   TV_DEVICE bool is_empty() const { return top >= bottom || columns <= 0; }
 };
 
+// Shared memory holds the block's state, the program, the family's own bytes, and two buffers.
 struct Tiling {
-  int channels, columns, rows;  // of a strip
+  int channels, element_bytes, columns, rows, tile_rows;
   uint32_t groups, across, down;
+  int own_offset, buffers[2], shared_bytes;
 
-  Tiling(const Job& job, int block_channels)
+  // Strips are of even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
+  Tiling(const Job& job, int block_channels, int most_columns, int own_bytes = 0)
       : channels(block_channels),
+        element_bytes(size_of(job.source.dtype)),
         groups(job.channels / block_channels),
-        across(divide_up(job.width, kTileColumns)) {
-    // Even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
-    columns = round_up(divide_up<int>(job.width, across), kChunkBytes);
-    // Tall strips spread a block's set-up and overlap, while enough blocks remain to fill a GPU.
-    constexpr int kEnoughBlocks = 2048, kMaxRows = 256, kMinRows = 16;
-    const int64_t wanted = divide_up<int64_t>(kEnoughBlocks, int64_t(job.count) * groups * across);
-    const int64_t strips = greater<int64_t>(wanted, divide_up(job.height, +kMaxRows));
-    rows = round_up<int>(divide_up<int64_t>(job.height, strips), kMinRows);
-    down = divide_up(job.height, rows);
+        across(divide_up(job.width, most_columns)),
+        own_offset(program_end(job, block_channels)) {
+    columns = across == 1 ? job.width : round_up(divide_up<int>(job.width, across), kChunkBytes);
+    buffers[0] = own_offset + round_up(own_bytes, kChunkBytes);
   }
 
+  int row_bytes(int margin = 0) const {
+    return tile_row_bytes(columns + 2 * margin, channels, element_bytes);
+  }
+
+  // The tallest tile that fits in `limit`, once with its margins and once without.
+  int fitting_rows(int y_margin = 0, int x_margin = 0, int limit = kMaxSharedBytes) const {
+    const int room = limit - buffers[0] - 2 * (kTileSlack + kChunkBytes);
+    return greater((room - 2 * y_margin * row_bytes(x_margin)) / (row_bytes(x_margin) + row_bytes()),
+                   1);
+  }
+
+  // Tall strips spread a block's set-up, as long as enough blocks remain to share out evenly. A
+  // small job is cut finer still, until every multiprocessor has a block.
+  void cut(const Job& job, int most_tile_rows, int blocks_each, int most_rows = kMaxSide,
+           int multiple = 1) {
+    constexpr int kFewestPixels = 128;
+    const int64_t share = int64_t(job.count) * groups * across * job.height / multiprocessors();
+    const int64_t fine = greater<int64_t>(share, divide_up(+kFewestPixels, columns));
+    const int64_t wanted = greater(share / blocks_each, lesser<int64_t>(fine, most_tile_rows));
+    cut_into(job, divide_up<int>(job.height, lesser<int64_t>(wanted, most_rows)), most_tile_rows,
+             multiple);
+  }
+
+  // `multiple` must divide `most_tile_rows`.
+  void cut_into(const Job& job, int strips, int most_tile_rows, int multiple = 1) {
+    rows = round_up(divide_up(job.height, strips), multiple);
+    down = divide_up(job.height, rows);
+    tile_rows = round_up(divide_up(rows, divide_up(rows, most_tile_rows)), multiple);
+    set_first_buffer(tile_rows * row_bytes());
+  }
+
+  void set_margins(int y_margin, int x_margin) {
+    set_first_buffer((tile_rows + 2 * y_margin) * row_bytes(x_margin));
+  }
+
+  // The second always holds one tile, and so does the first at least.
+  void set_first_buffer(int bytes) {
+    const int tile = tile_rows * row_bytes();
+    buffers[1] = buffers[0] + round_up(greater(bytes, tile) + kTileSlack, kChunkBytes);
+    shared_bytes = buffers[1] + tile + kTileSlack;
+  }
+
+  TV_INLINE uint32_t cells() const { return across * down; }
   int64_t blocks(const Job& job) const { return int64_t(job.count) * groups * across * down; }
 
-  TV_DEVICE Strip strip(const Job& job) const {
-    // Channels vary fastest, so that the planes of interleaved memory meet in the cache.
-    const uint32_t cell = blockIdx.x / groups, image = cell / (across * down);
-    return strip(job.target[image], image, blockIdx.x % groups, cell % (across * down));
+  TV_DEVICE uint32_t image() const { return quotient(blockIdx.x, groups * cells()); }
+
+  TV_DEVICE uint32_t cell() const { return quotient(blockIdx.x, groups) - image() * cells(); }
+  // Channels vary fastest, so that the planes of interleaved memory meet in the cache.
+  TV_DEVICE int channel() const {
+    return (blockIdx.x - quotient(blockIdx.x, groups) * groups) * channels;
   }
 
-  TV_DEVICE Strip strip(const View& target, uint32_t image, int group, uint32_t cell) const {
-    const int left = cell % across * columns, top = cell / across * rows;
-    return {image,         group * channels,
-            top,           lesser(top + rows, target.height),
-            left,          lesser(columns, target.width - left),
-            target.height, target.width};
+  TV_DEVICE Strip strip(const View& whole) const {
+    const uint32_t band = quotient(cell(), across);
+    const int left = (cell() - band * across) * columns, top = band * rows;
+    return {image(),      channel(),
+            top,          lesser(top + rows, whole.height),
+            left,         lesser(columns, whole.width - left),
+            whole.height, whole.width};
   }
 
-  // Ragged targets are all cut as the largest is, so some blocks have nothing to do.
-  TV_DEVICE bool idles(const Job& job) const { return job.ragged && strip(job).is_empty(); }
+  TV_DEVICE Strip strip(const Job& job) const { return strip(job.target[image()]); }
+
+  TV_DEVICE int other_buffer(const Tile& tile) const {
+    return tile.origin < buffers[1] ? buffers[1] : buffers[0];
+  }
 };
 
 }  // namespace tvcuda::cuda

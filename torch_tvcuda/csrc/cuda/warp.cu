@@ -1,174 +1,213 @@
 // Affine, perspective and elastic warps, and maps. Each thread works out its own positions in
 // registers; texture filtering's 8-bit fractions would not match torchvision.
 //
-// For uint8, each warp finds the rectangle that holds its taps, and copies that to shared memory in
-// chunks. Floats, and rectangles too large for it, load their taps singly through the cache.
+// An affine warp of uint8 copies the rectangle that holds a tile's taps to shared memory, zeros
+// around the image included, so no tap needs a check. The rest, and rectangles too large, load
+// their taps singly through the cache. Both take the same steps, and give the same bits.
 // Limited by: the number of taps.
-#include "epilogue.cuh"
-#include "patch.cuh"
+#include "walk.cuh"
 
 namespace tvcuda::cuda {
 namespace {
 
-template <class T, int kChannels, bool kMaps>
-class WarpBlock {
- public:
-  static constexpr bool kStages = sizeof(T) == 1;
-  static constexpr int kRows = kStages ? 8 : 4;
-  using Finish = Epilogue<T, kChannels, kRows>;
+constexpr int kThreads = 128, kColumns = 64, kMaxTileRows = 32, kMaxTiles = 8;
+// Holds the taps of a tile at any angle, while the scale is near 1.
+constexpr int kPatchBytes = 7168;
 
-  TV_DEVICE WarpBlock(const WarpJob& job, const Strip& strip)
-      : epilogue_(job, strip),
-        source_(job.source[strip.image], whole(job.source[strip.image]), {}, strip),
-        warp_(job.projection, job.parameters[strip.image], source_.image, strip.height,
-              strip.width),
-        skips_(job.skips(strip.image)),
-        filter_(skips_ ? Filter::Nearest : job.filter) {
-    TV_UNROLL
-    for (int c = 0; c < kChannels; ++c) fill_[c] = job.fill(strip.image)[strip.channel + c];
-  }
-
-  TV_DEVICE void run(const WarpJob& job) const {
-    epilogue_.tabulate();
-    for (int top = epilogue_.strip.top; top < epilogue_.strip.bottom; top += 2 * kRows) {
-      uint32_t tile[kRows * kChannels];
-      if (!sample_staged(job, top, tile)) {
-        sample_rows(job, top, tile, [&](int c, int row, int column) -> uint32_t {
-          return load_global<Storage<T>>(source_.image.at(source_.channel + c, row, column));
-        });
-      }
-      epilogue_.finish(tile, top);
-    }
-  }
-
- private:
-  TV_DEVICE Point<float> position(const WarpJob& job, int top, int row) const {
-    const Strip& strip = epilogue_.strip;
-    const int x = strip.left + lesser(own_column(), strip.columns - 1);
-    const int y = lesser(top + own_row(kRows) + row, strip.bottom - 1);
-    Point<float> shift{};
-    if (warp_.displaces()) {
-      const auto* pair = reinterpret_cast<const uint8_t*>(job.pair_at(strip.image, y, x));
-      shift = {load_global<float>(pair), load_global<float>(pair + sizeof(float))};
-    }
-    return skips_ ? Point<float>{float(x), float(y)} : warp_.position(float(x), y, shift);
-  }
-
-  // The pixels of an axis that the warp's taps read, if they are one stretch; or else all.
-  TV_DEVICE Range reached(float low, float high, Border border, int side) const {
-    const int margin = filter_ == Filter::Bicubic;
-    const int first = int(floorf(warp_least(low))) - margin;
-    const int last = int(floorf(-warp_least(-high))) + 1 + margin;
-    if (border > Border::Edge && (first < 0 || last >= side)) return {0, side, false};
-    return {clamp(first, 0, side - 1), clamp(last, 0, side - 1) - clamp(first, 0, side - 1) + 1,
-            false};
-  }
-
-  // Every thread must call this.
-  TV_DEVICE bool sample_staged(const WarpJob& job, int top,
-                               uint32_t (&tile)[kRows * kChannels]) const {
-    if constexpr (kStages) {
-      Point<float> low{INFINITY, INFINITY}, high{-INFINITY, -INFINITY};
-#pragma unroll 1
-      for (int row = 0; row < kRows; ++row) {
-        const Point<float> at = position(job, top, row);
-        low = {fminf(low.x, at.x), fminf(low.y, at.y)},
-        high = {fmaxf(high.x, at.x), fmaxf(high.y, at.y)};
-      }
-      const Range rows = reached(low.y, high.y, border(job), source_.image.height);
-      const Range columns = reached(low.x, high.x, border(job), source_.image.width);
-      const Patch<kChannels> patch(source_, rows, columns, Finish::kStagingOffset);
-      block_barrier();
-      if (patch.fits()) patch.load();
-      block_barrier();
-      if (patch.fits()) sample_rows(job, top, tile, patch.reader());
-      return patch.fits();
-    } else {
-      return false;
-    }
-  }
-
-  template <class Reader>
-  TV_DEVICE void sample_rows(const WarpJob& job, int top, uint32_t (&tile)[kRows * kChannels],
-                             Reader read) const {
-    // A pixel of bytes waits in one register.
-    constexpr int kWords = kStages ? 1 : kChannels;
-    uint32_t words[kRows * kWords] = {};
-#pragma unroll 1
-    for (int row = 0; row < kRows; ++row) {
-      uint32_t pixel[kChannels] = {};
-      const Point<float> at = position(job, top, row);
-      with_taps(filter_, [&](auto taps) { sample<decltype(taps)::value>(job, at, read, pixel); });
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) {
-        if (kStages && c > 0)
-          words[0] |= pixel[c] << 8 * c;
-        else
-          words[c] = pixel[c];
-      }
-      rotate<kWords>(words);
-    }
-    TV_UNROLL
-    for (int i = 0; i < kRows * kChannels; ++i)
-      tile[i] =
-          kStages ? words[i / kChannels] >> 8 * (i % kChannels) & 255 : words[i % (kRows * kWords)];
-  }
-
-  template <int kTaps, class Reader>
-  TV_DEVICE void sample(const WarpJob& job, Point<float> at, Reader read,
-                        uint32_t (&pixel)[kChannels]) const {
-    const View& image = source_.image;
-    const Footprint<float, kTaps> x(at.x, kMaps), y(at.y, kMaps);
-    const bool has_fill = !kMaps && job.has_fill;
-    const float covered = has_fill ? coverage(y, x, image) : 0;
-    int rows[kTaps], columns[kTaps];
-    TV_UNROLL
-    for (int k = 0; k < kTaps; ++k) {
-      rows[k] = apply_border(border(job), int(y.first) + k, image.height);
-      columns[k] = apply_border(border(job), int(x.first) + k, image.width);
-    }
-    // All 48 taps of a bicubic pixel would not fit the registers.
-#pragma unroll(kTaps == 4 ? 1 : kChannels)
-    for (int c = 0; c < kChannels; ++c) {
-      const float value = interpolate(y, x, [&](int j, int i) {
-        if ((rows[j] | columns[i]) < 0) return kMaps ? fill_[c] : 0.f;
-        return decode<T, float>(read(c, rows[j], columns[i]));
-      });
-      pixel[0] = quantize<T>(has_fill ? with_fill<kTaps>(value, covered, fill_[c]) : value);
-      rotate<1>(pixel);
-    }
-  }
-
-  static TV_DEVICE Border border(const WarpJob& job) {
-    return kMaps ? job.border : Border::Constant;
-  }
-
-  Finish epilogue_;
-  Source<T, kChannels> source_;
-  Warp warp_;
-  bool skips_;
-  Filter filter_;
-  float fill_[kChannels];
+template <class T, int kChannels>
+struct Patch {
+  Columns<T, kChannels> columns;
+  Range rows;
+  int left;
+  bool fits;
 };
 
 template <class T, int kChannels, bool kMaps>
-__global__ void __launch_bounds__(kThreads, 2)
-    warp_kernel(const __grid_constant__ WarpJob job, const Tiling tiling) {
-  if (tiling.idles(job)) return;
-  shared_by_block([&] { return WarpBlock<T, kChannels, kMaps>(job, tiling.strip(job)); }).run(job);
+struct WarpBlock : Writer<T, kChannels> {
+  static constexpr bool kStages = sizeof(T) == 1 && !kMaps;
+  using Patches = Patch<T, kChannels>[kMaxTiles];
+
+  Source<T, kChannels> source;
+  Warp warp;
+  bool skips;
+  float fill[kChannels];
+
+  // A lane for each tile of the strip. Every step of an affine position is monotonic, so a tile's
+  // corners bound it.
+  TV_DEVICE void prepare(const WarpJob& job, const Tiling& tiling) {
+    const Strip strip = tiling.strip(job);
+    const auto own = whole_source<T, kChannels>(job.source[strip.image], strip, Border::Constant);
+    const Warp mapping(job.projection, job.parameters[strip.image], own.image, strip.height,
+                       strip.width);
+    const bool copies = job.skips(strip.image);
+    if (own_lane() == 0) {
+      source = own, warp = mapping, skips = copies;
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) fill[c] = job.fill(strip.image)[strip.channel + c];
+    }
+    const int top = strip.top + own_lane() * tiling.tile_rows;
+    if (top >= strip.bottom || strip.is_empty()) return;
+    Range rows{top, lesser(tiling.tile_rows, strip.bottom - top)}, columns{strip.left, strip.columns};
+    bool fits = copies;
+    if (kStages && !copies && mapping.is_affine() && job.filter != Filter::Bicubic) {
+      Point<float> low{INFINITY, INFINITY}, high{-INFINITY, -INFINITY};
+      TV_UNROLL
+      for (int corner = 0; corner < 4; ++corner) {
+        const Point<float> at = mapping.affine_position<float>(
+            columns[corner % 2 * (columns.length - 1)], rows[corner / 2 * (rows.length - 1)]);
+        low = {fminf(low.x, at.x), fminf(low.y, at.y)};
+        high = {fmaxf(high.x, at.x), fmaxf(high.y, at.y)};
+      }
+      const auto around = [](float first, float last) {
+        return Range{int(floorf(first)), int(floorf(last)) + 2 - int(floorf(first))};
+      };
+      rows = around(low.y, high.y), columns = around(low.x, high.x);
+      fits = mapping.is_tame() && int64_t(rows.length) * tile_row_bytes(columns.length, 1, 1) <=
+                                      kPatchBytes;
+    }
+    (*shared_at<Patches>(tiling.own_offset))[own_lane()] = {{own, columns}, rows, columns.start, fits};
+  }
+
+  // A thread keeps to one column, so that its share of each position is worked out once.
+  template <class Visitor>
+  TV_DEVICE void for_each_output(Stretch rows, const Tile& canvas, Visitor visit) const {
+    constexpr int kStep = kThreads / kColumns;
+    const int column = threadIdx.x % kColumns, first = threadIdx.x / kColumns;
+    if (column >= this->strip.columns) return;
+    const int x = this->strip.left + column;
+    Tile to = canvas.from(first, column);
+#pragma unroll 1
+    for (int y = rows.first + first; y < rows.end(); y += kStep, to = to.from(kStep, 0))
+      visit(y, x, to);
+  }
+
+  template <int kTaps, bool kFills>
+  TV_DEVICE void sample_patch(const Tile& patch, Stretch rows, const Tile& canvas) const {
+    const Warp mapping = warp;
+    const View image = source.image;
+    float fills[kChannels];
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) fills[c] = fill[c];
+    for_each_output(rows, canvas, [&](int row, int column, const Tile& to) {
+      const Point<float> at = mapping.affine_position<float>(column, row);
+      Footprint<float, kTaps> x(at.x, false), y(at.y, false);
+      const float covered = kFills ? coverage(y, x, image) : 0;
+      const Tile taps = patch.from(y.first, x.first);
+      // A byte's bits are already a float, the subnormal byte * 2^-149, which a multiply-add takes
+      // at full speed. Powers of two scale it back, so no tap needs a conversion.
+      TV_UNROLL
+      for (float& weight : y.weights) weight *= 0x1p120f;
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        const auto tap = [&](int j, int i) -> uint32_t { return taps.bits<T>(c, j, i); };
+        const float value =
+            kTaps == 1 ? float(tap(0, 0))
+                       : interpolate(y, x, [&](int j, int i) { return bit_cast<float>(tap(j, i)); }) *
+                             0x1p29f;
+        to.bits<T>(c, 0, 0) =
+            filtered_bits<T>(kFills ? with_fill<kTaps>(value, covered, fills[c]) : value);
+      }
+    });
+  }
+
+  TV_DEVICE void sample_patch(const WarpJob& job, Tile patch, Stretch rows, const Tile& canvas) const {
+    // Zeros need no fill, except for torchvision's second weighing of the edge.
+    bool fills = job.has_fill && job.filter == Filter::Bilinear;
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) fills |= job.has_fill && fill[c] != 0;
+    if (job.filter != Filter::Bilinear) {
+      return fills ? sample_patch<1, true>(patch, rows, canvas)
+                   : sample_patch<1, false>(patch, rows, canvas);
+    }
+    if (fills) return sample_patch<2, true>(patch, rows, canvas);
+    // With constant pitches, most taps share their address with another.
+    if (kChannels > 1 && patch.pixel > 1)
+      return sample_patch<2, false>({patch.origin, 1, patch.row, kChannels}, rows, canvas);
+    sample_patch<2, false>({patch.origin, patch.plane, patch.row, 1}, rows, canvas);
+  }
+
+  template <int kTaps>
+  TV_DEVICE void sample_image(const WarpJob& job, Stretch rows, const Tile& canvas) const {
+    const View& image = source.image;
+    const Border border = kMaps ? job.border : Border::Constant;
+    const bool has_fill = !kMaps && job.has_fill;
+    for_each_output(rows, canvas, [&](int row, int column, const Tile& to) {
+      Point<float> shift{};
+      if (warp.displaces()) {
+        const auto* pair = reinterpret_cast<const uint8_t*>(job.pair_at(this->strip.image, row, column));
+        shift = {load_global<float>(pair), load_global<float>(pair + sizeof(float))};
+      }
+      const Point<float> at = warp.position<float>(column, row, shift);
+      const Footprint<float, kTaps> x(at.x, kMaps), y(at.y, kMaps);
+      const float covered = has_fill ? coverage(y, x, image) : 0;
+      int ys[kTaps], xs[kTaps];
+      TV_UNROLL
+      for (int k = 0; k < kTaps; ++k) {
+        ys[k] = apply_border(border, int(y.first) + k, image.height);
+        xs[k] = apply_border(border, int(x.first) + k, image.width);
+      }
+      // All 48 taps of a bicubic pixel would not fit the registers.
+#pragma unroll(kTaps == 4 ? 1 : kChannels)
+      for (int c = 0; c < kChannels; ++c) {
+        const float value = interpolate(y, x, [&](int j, int i) {
+          if ((ys[j] | xs[i]) < 0) return kMaps ? fill[c] : 0.f;
+          return decode<T, float>(load_global<Storage<T>>(image.at(c, ys[j], xs[i])));
+        });
+        to.bits<T>(c, 0, 0) =
+            filtered_bits<T>(has_fill ? with_fill<kTaps>(value, covered, fill[c]) : value);
+      }
+    });
+  }
+};
+
+template <class T, int kChannels, bool kMaps>
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 && !kMaps ? 6 : 4)
+    warp_kernel(const __grid_constant__ WarpJob job, const __grid_constant__ Tiling tiling) {
+  using Block = WarpBlock<T, kChannels, kMaps>;
+  Block& block = block_state<Block>();
+  if (own_warp() == kSourceWarp) block.prepare(job, tiling);
+  block.open(job, tiling);
+  const Patch<T, kChannels>* next = shared_at<Patch<T, kChannels>>(tiling.own_offset);
+  block.walk(
+      tiling,
+      [&](Stretch, int buffer) {
+        if (next->fits) next->columns.request(block.source, next->rows, buffer);
+      },
+      [&](Stretch rows, int buffer, int spare) {
+        const Patch<T, kChannels>& patch = *next++;
+        const Tile canvas = block.target.canvas(rows, spare);
+        if (patch.fits) {
+          const Tile tile = patch.columns.complete(block.source, patch.rows, buffer);
+          if (!Block::kStages || block.skips) return tile;
+          if constexpr (Block::kStages)
+            block.sample_patch(job, tile.from(-patch.rows.start, -patch.left), rows, canvas);
+        } else {
+          with_taps(job.filter, [&](auto taps) {
+            block.template sample_image<decltype(taps)::value>(job, rows, canvas);
+          });
+        }
+        block_barrier();
+        return canvas;
+      });
+}
+
+template <class T, int kChannels, bool kMaps>
+cudaError_t warp(const WarpJob& job, Queue queue) {
+  using Block = WarpBlock<T, kChannels, kMaps>;
+  Tiling tiling(job, kChannels, kColumns, sizeof(typename Block::Patches));
+  constexpr int kTileRows = sizeof(T) == 1 ? kMaxTileRows : kMaxTileRows / 2;
+  tiling.cut(job, kTileRows, 28, kMaxTiles * kTileRows);
+  if (Block::kStages) tiling.set_first_buffer(kChannels * kPatchBytes);
+  return launch(warp_kernel<T, kChannels, kMaps>, tiling.blocks(job), kThreads, tiling.shared_bytes,
+                queue.stream, job, tiling);
 }
 
 }  // namespace
 
 cudaError_t run(const WarpJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    using Block = WarpBlock<T, kChannels, false>;
-    const Tiling tiling(job, kChannels);
-    const bool maps = job.projection == Projection::Map;
-    return launch(maps ? warp_kernel<T, kChannels, true> : warp_kernel<T, kChannels, false>,
-                  tiling.blocks(job), kThreads,
-                  Block::Finish::shared_bytes(job, Block::kStages * Patch<kChannels>::kBlockBytes),
-                  queue.stream, job, tiling);
+    return job.projection == Projection::Map ? warp<T, kChannels, true>(job, queue)
+                                             : warp<T, kChannels, false>(job, queue);
   });
 }
 

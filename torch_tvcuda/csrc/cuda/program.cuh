@@ -1,0 +1,184 @@
+// An image's pixel program, decoded once for the block, and the three ways to run it.
+//
+//   - On uint8, the steps that keep channels apart become a table of 256 levels a channel.
+//   - Colour steps on uint8 that mix channels, and those around them, run before it on levels.
+//   - Anything else is interpreted in float32.
+//
+// All three use the arithmetic of core/pixel.h, and give the same bits.
+#pragma once
+
+#include "hue.cuh"
+#include "tile.cuh"
+
+namespace tvcuda::cuda {
+
+// Shared memory starts with what all threads of a block have in common, which spares registers.
+constexpr int kBlockStateBytes = 768;
+
+struct alignas(16) DecodedStep {
+  Step step;
+  float operands[4];
+};
+
+TV_INLINE constexpr int steps_offset(int element_bytes, int channels) {
+  return kBlockStateBytes + (element_bytes == 1) * channels * kLevels * 4;
+}
+
+inline int program_end(const Job& job, int channels) {
+  return steps_offset(size_of(job.source.dtype), channels) + job.steps * sizeof(DecodedStep);
+}
+
+template <class T, int kChannels>
+struct Steps {
+  int count, colour_count;
+  Dtype dtype;     // of the result
+  bool converts;   // whether anything follows the colour steps
+  bool tabulates;  // whether a table can do that
+
+  // One whole warp must call this, before a barrier.
+  TV_DEVICE void decode(const Job& job, const Program& program, int channel) {
+    int kept = 0;
+#pragma unroll 1
+    for (int first = 0; first < program.steps; first += kWarp) {
+      const int index = first + own_lane();
+      const bool runs = index < program.steps && !program.idles(index, dtype_of<T>());
+      const uint32_t running = __ballot_sync(kAllLanes, runs);
+      if (runs) {
+        DecodedStep own{program[index]};
+        TV_UNROLL
+        for (int c = 0; c < kChannels; ++c) own.operands[c] = own.step.operand(channel + c);
+        all()[kept + __popc(running & ((1u << own_lane()) - 1))] = own;
+      }
+      kept += __popc(running);
+    }
+    __syncwarp();
+    if (own_lane() > 0) return;
+    int colours = 0, mixing_end = 0;
+#pragma unroll 1
+    for (int i = 0; kChannels == 3 && sizeof(T) == 1 && i < kept; ++i) {
+      colours += colours == i && is_colour(all()[i].step);
+      if (all()[i].step.mixes()) mixing_end = i + 1;
+    }
+    count = kept, colour_count = mixing_end ? colours : 0, dtype = job.target.dtype;
+    converts = kept > colour_count || job.target.dtype != dtype_of<T>();
+    tabulates = sizeof(T) == 1 && mixing_end <= colours;
+  }
+
+  // Every thread must call this, before a barrier.
+  TV_DEVICE void tabulate() const {
+    if (sizeof(T) > 1 || !tabulates || !converts) return;
+    const int size = size_of(dtype);
+#pragma unroll 1
+    for (int level = own_thread(); level < kLevels; level += block_threads()) {
+      uint32_t bits[kChannels];
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) bits[c] = level;
+      interpret<false>(bits);
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        if (size == 1) shared_at<uint8_t>(table(c))[level] = bits[c];
+        if (size == 2) shared_at<uint16_t>(table(c))[level] = bits[c];
+        if (size == 4) shared_at<uint32_t>(table(c))[level] = bits[c];
+      }
+    }
+  }
+
+  // Its entries have the result's type.
+  static TV_DEVICE int table(int channel) { return kBlockStateBytes + channel * kLevels * 4; }
+
+  // What follows the colour steps, from the bits of a T to the result's.
+  template <bool kMayMix, int kCount>
+  TV_DEVICE void interpret(uint32_t (&bits)[kCount]) const {
+    float values[kCount];
+    TV_UNROLL
+    for (int i = 0; i < kCount; ++i) values[i] = tvcuda::decode<T, float>(bits[i]);
+#pragma unroll 1
+    for (const DecodedStep *next = all() + colour_count, *end = all() + count; next < end; ++next) {
+      next->step.apply<(kMayMix && kChannels == 3)>(
+          values, [&](int i) { return next->operands[i % kChannels]; });
+      next->step.settle(values);
+    }
+    with_type(dtype, [&](auto type) {
+      TV_UNROLL
+      for (int i = 0; i < kCount; ++i) bits[i] = encode<decltype(type)>(values[i]);
+    });
+  }
+
+  // The first `steps` steps, which are colour steps.
+  template <int kCount>
+  static TV_DEVICE void colour(uint32_t (&levels)[kCount], int steps) {
+#pragma unroll 1
+    for (const DecodedStep *next = all(), *end = all() + steps; next < end; ++next) {
+      const Operation operation = next->step.operation;
+      if (operation == Operation::Hue) {
+        turn_hue(*next, levels);
+      } else if (operation == Operation::Saturation) {
+        in_dialect<Operation::Saturation>(*next, levels);
+      } else if (operation == Operation::Brightness) {
+        run_as<Operation::Brightness>(*next, false, levels);
+      } else if (operation == Operation::Contrast) {
+        in_dialect<Operation::Contrast>(*next, levels);
+      } else if (operation == Operation::Grey) {
+        in_dialect<Operation::Grey>(*next, levels);
+      } else {
+        run_as<Operation::Permute>(*next, false, levels);
+      }
+    }
+  }
+
+ private:
+  static TV_DEVICE DecodedStep* all() {
+    return shared_at<DecodedStep>(steps_offset(sizeof(T), kChannels));
+  }
+
+  static TV_DEVICE bool is_colour(const Step& step) {
+    const Operation operation = step.operation;
+    return step.is_integer() &&
+           (operation == Operation::Hue
+                ? fabsf(step.first) <= 0.5f
+                : operation == Operation::Saturation || operation == Operation::Brightness ||
+                      operation == Operation::Contrast || operation == Operation::Grey ||
+                      operation == Operation::Permute);
+  }
+
+  // With these three constant, the compiler keeps only one case of the interpreter.
+  template <Operation kOperation, int kCount>
+  static TV_DEVICE void run_as(const DecodedStep& decoded, bool as_v1, uint32_t (&levels)[kCount]) {
+    Step step = decoded.step;
+    step.operation = kOperation, step.dtype = Dtype::UInt8, step.as_v1 = as_v1;
+    float values[kCount];
+    TV_UNROLL
+    for (int i = 0; i < kCount; ++i) values[i] = levels[i];
+    step.apply<true>(values, [&](int) { return decoded.operands[0]; });
+    TV_UNROLL
+    for (int i = 0; i < kCount; ++i) levels[i] = truncated_level(values[i]);
+  }
+
+  template <Operation kOperation, int kCount>
+  static TV_DEVICE void in_dialect(const DecodedStep& decoded, uint32_t (&levels)[kCount]) {
+    if (decoded.step.as_v1) return run_as<kOperation>(decoded, true, levels);
+    run_as<kOperation>(decoded, false, levels);
+  }
+
+  template <int kCount>
+  static TV_DEVICE void turn_hue(const DecodedStep& decoded, uint32_t (&levels)[kCount]) {
+    uint32_t turned[kCount];
+    bool sure[kCount / 3], all_sure = true;
+    TV_UNROLL
+    for (int i = 0; i < kCount; i += 3)
+      all_sure &= sure[i / 3] = turn_hue_quickly(levels + i, decoded.step.first, turned + i);
+    if (!all_sure) {
+      TV_UNROLL
+      for (int i = 0; i < kCount; i += 3) {
+        if (sure[i / 3]) continue;
+        uint32_t pixel[3] = {levels[i], levels[i + 1], levels[i + 2]};
+        run_as<Operation::Hue>(decoded, decoded.step.as_v1, pixel);
+        turned[i] = pixel[0], turned[i + 1] = pixel[1], turned[i + 2] = pixel[2];
+      }
+    }
+    TV_UNROLL
+    for (int i = 0; i < kCount; ++i) levels[i] = turned[i];
+  }
+};
+
+}  // namespace tvcuda::cuda

@@ -1,0 +1,210 @@
+// The two axes of a resize: which inputs each output reads, their weights, and the sums over them.
+#pragma once
+
+#include "tile.cuh"
+
+namespace tvcuda::cuda {
+
+struct Axis {
+  Sampler<float> sampler;
+  Range kept;  // the outputs that the block makes
+  int most_taps;
+
+  TV_DEVICE Axis(Filter filter, const ResizeAxis& axis, int first, int count)
+      : sampler(filter, axis.inputs, axis.outputs), kept(axis.kept.slice(first, count)) {
+    // Rounding may move a window's ends by a few units in the last place of a coordinate.
+    const float slack = sampler.antialiases() ? sampler.inputs * 0x1p-21f + 1e-4f : -0.5f;
+    most_taps = sampler.interpolates() ? int(2 * sampler.radius + slack) + 1 : 1;
+  }
+
+  // How many taps an output has when enlarging, and how many outputs an input feeds when shrinking.
+  TV_DEVICE int depth() const {
+    const Filter filter = sampler.filter;
+    if (filter == Filter::AntialiasedLanczos) return 6;
+    return filter == Filter::Bicubic || filter == Filter::AntialiasedBicubic ? 4 : 2;
+  }
+  TV_DEVICE bool widens() const { return sampler.antialiases() && sampler.scale > 1; }
+
+  TV_DEVICE Stretch inputs_of(const Taps<float>& taps) const {
+    const int first = sampler.inside(taps.first);
+    return {first, lesser(sampler.inside(taps.first + taps.count - 1) + 1 - first, most_taps)};
+  }
+
+  // Not normalised. An input at the edge also takes the weights of the taps that overhang it.
+  TV_DEVICE float weight(const Taps<float>& taps, int input) const {
+    const int first = input == 0 ? 0 : input - taps.first;
+    const int last = input == sampler.inputs - 1 ? taps.count - 1 : input - taps.first;
+    float sum = 0;
+#pragma unroll 1
+    for (int k = first; k <= last; ++k) sum += sampler.weight(taps, k);
+    return sum;
+  }
+};
+
+// A thread's column. Its weights lie in shared memory, in the order in which it reads its taps.
+struct Column {
+  int weights, pitch;  // of its first group of weights, and between groups
+  int first;           // its first input in that order, of those that the block reads
+  int count;           // of taps for floats, of groups of four for uint8
+  float factor;        // that normalises the sum
+};
+
+template <class T>
+TV_DEVICE int weight_bytes(const Axis& axis) {
+  return sizeof(T) == 1 ? round_up(axis.most_taps, 4) * 2 : axis.most_taps * 4;
+}
+
+// Weights for uint8 are 16-bit integers, so their sums are exact in any order. They are negated,
+// since -1 fits where 1 does not.
+template <class T>
+TV_DEVICE Column weigh_column(const Axis& axis, int index, Stretch read, bool mirrored, int offset) {
+  const Taps<float> taps = axis.sampler.taps(axis.kept[index]);
+  const Stretch inputs = axis.inputs_of(taps);
+  if constexpr (sizeof(T) == 1) {
+    const float gain = axis.sampler.antialiases() ? -0x1p15f : -0x1p14f;
+    Column column{offset + index * 8, axis.kept.length * 8,
+                  mirrored ? read.end() - inputs.end() : inputs.first - read.first,
+                  divide_up(axis.most_taps, 4)};
+    for (int group = 0; group < column.count; ++group)
+      *shared_at<uint2>(column.weights + group * column.pitch) = make_uint2(0, 0);
+    int total = 0;
+#pragma unroll 1
+    for (uint32_t k = 0; k < inputs.count; ++k) {
+      const int input = mirrored ? inputs.end() - 1 - k : inputs.first + k;
+      const int weight = __float2int_rn(axis.weight(taps, input) * gain);
+      shared_at<int16_t>(column.weights + k / 4 * column.pitch)[k % 4] = weight;
+      total += weight;
+    }
+    column.factor = 1.f / total;
+    return column;
+  } else {
+    Column column{offset + index * 4, axis.kept.length * 4, inputs.first - read.first, inputs.count};
+    float total = 0;
+#pragma unroll 1
+    for (int k = 0; k < inputs.count; ++k)
+      total += *shared_at<float>(column.weights + k * column.pitch) =
+          axis.weight(taps, inputs.first + k);
+    column.factor = axis.sampler.needs_normalising() ? 1 / total : 1;
+    return column;
+  }
+}
+
+// Filters rows of uint8 for one column, two taps an instruction. It keeps kPairs pairs of weights
+// in registers; or with 0, reads any number as it goes.
+template <int kChannels, bool kInterleaved, int kPairs>
+class ByteFilter {
+ public:
+  TV_DEVICE ByteFilter(const Column& column, const Tile& tile)
+      : column_(column), tile_(tile.from(0, column.first)) {
+    TV_UNROLL
+    for (int pair = 0; pair < kPairs; ++pair)
+      weights_[pair] = shared_at<uint32_t>(column.weights + pair / 2 * column.pitch)[pair % 2];
+  }
+
+  TV_DEVICE void operator()(int row, float (&values)[kChannels]) const {
+    int sums[kChannels] = {}, first = tile_.origin + row * tile_.row;
+    if constexpr (kPairs > 0) {
+      add(first, weights_, sums);
+    } else {
+      const int end = column_.weights + column_.count * column_.pitch;
+#pragma unroll 1
+      for (int group = column_.weights; group < end; group += column_.pitch) {
+        const uint2 both = *shared_at<uint2>(group);
+        const uint32_t weights[2] = {both.x, both.y};
+        add(first, weights, sums);
+        first += kInterleaved ? 4 * kChannels : 4;
+      }
+    }
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) values[c] = sums[c];
+  }
+
+ private:
+  template <int kCount>
+  TV_DEVICE void add(int first, const uint32_t (&weights)[kCount], int (&sums)[kChannels]) const {
+    if constexpr (kInterleaved) {
+      uint32_t words[(2 * kCount * kChannels + 3) / 4];
+      load_words(first, words);
+      TV_UNROLL
+      for (int pair = 0; pair < kCount; ++pair) {
+        TV_UNROLL
+        for (int c = 0; c < kChannels; c += 2) {
+          // Both taps of this channel, then both of the next.
+          const int byte = 2 * pair * kChannels + c, word = byte / 4, place = byte % 4;
+          const bool has_next = c + 1 < kChannels;
+          const int two = place | (place + kChannels) << 4;
+          const bool crosses = place + kChannels + has_next > 3;
+          const uint32_t bytes = __byte_perm(words[word], words[word + crosses],
+                                             two | (has_next ? two + 0x11 : 0) << 8);
+          sums[c] = dot_low(weights[pair], bytes, sums[c]);
+          if (has_next) sums[c + has_next] = dot_high(weights[pair], bytes, sums[c + has_next]);
+        }
+      }
+    } else {
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        uint32_t words[(kCount + 1) / 2];
+        load_words(first + c * tile_.plane, words);
+        TV_UNROLL
+        for (int pair = 0; pair < kCount; ++pair) {
+          sums[c] = pair % 2 ? dot_high(weights[pair], words[pair / 2], sums[c])
+                             : dot_low(weights[pair], words[pair / 2], sums[c]);
+        }
+      }
+    }
+  }
+
+  Column column_;
+  Tile tile_;
+  uint32_t weights_[kPairs ? kPairs : 1];
+};
+
+template <class T, int kChannels>
+class FloatFilter {
+ public:
+  TV_DEVICE FloatFilter(const Column& column, const Tile& tile)
+      : column_(column), tile_(tile.from(0, column.first)) {}
+
+  TV_DEVICE void operator()(int row, float (&values)[kChannels]) const {
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) values[c] = -0.f;
+    const int end = column_.weights + column_.count * column_.pitch;
+    Tile taps = tile_.from(row, 0);
+#pragma unroll 1
+    for (int at = column_.weights; at < end; at += column_.pitch, taps = taps.from(0, 1)) {
+      const float weight = *shared_at<float>(at);
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c)
+        values[c] = fmaf(decode<T, float>(taps.bits<T>(c, 0, 0)), weight, values[c]);
+    }
+  }
+
+ private:
+  Column column_;
+  Tile tile_;
+};
+
+// The source rows of one output row.
+struct alignas(16) OutputRow {
+  int first, end;
+  float factor;  // that normalises its weights
+};
+
+// Rounding can give a window one more row than `depth` allows, of no weight. That row is dropped.
+TV_DEVICE OutputRow describe_row(const Axis& axis, int output) {
+  const Taps<float> taps = axis.sampler.taps(output);
+  const Stretch inputs = axis.inputs_of(taps);
+  const int earlier = output - axis.depth();
+  const int least = !axis.widens() ? inputs.end() - axis.depth()
+                    : earlier >= 0 ? axis.inputs_of(axis.sampler.taps(earlier)).end()
+                                   : 0;
+  OutputRow row{greater(inputs.first, least), inputs.end(), 1};
+  if (!axis.sampler.needs_normalising()) return row;
+  float total = 0;
+#pragma unroll 1
+  for (int input = row.first; input < row.end; ++input) total += axis.weight(taps, input);
+  row.factor = 1 / total;
+  return row;
+}
+
+}  // namespace tvcuda::cuda
