@@ -3,7 +3,7 @@ PYTHON ?= python3
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 KERNELS := $(shell find torch_tvcuda/csrc -type f)
-NATIVE := $(KERNELS) $(wildcard test/emulator/*.h test/emulator/*.cpp benchmarks/*.cpp)
+NATIVE := $(KERNELS) $(wildcard test/*/*.h test/*/*.cpp test/*/*.cu test/*/*.cuh benchmarks/*.cpp)
 
 .PHONY: demo test test-oldest bench lint format
 

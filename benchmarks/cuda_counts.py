@@ -1,111 +1,171 @@
-"""Counts what the CUDA kernels do, on the emulator and in the compiler's output. Not timings. Prints Markdown."""
+"""Runs the built library's sm_90 machine code on the CPU, and counts its instructions. Not timings. Prints Markdown.
 
-import heapq
-import itertools
-import os
+A slot is a warp-instruction x 32, for each output pixel. The issue bound follows from the slots alone. The model is an
+uncalibrated estimate for an H100. The floor is the bytes that the work needs, at 3.0 TB/s.
+"""
+
+import argparse
+import json
 import re
 import sys
 from pathlib import Path
 from typing import Any
 
 import torch
-from measure import photograph_like
-from workloads import WORKLOADS
+from cuda_works import BUDGETED, MORE, Images, Work, images_for, needed_bytes
+from torchvision.transforms import v2
 
-import torch_tvcuda
-from torch_tvcuda.check.cases import LAYOUTS
+from torch_tvcuda.check.cases import LAYOUTS, Case
+from torch_tvcuda.check.pipelines import LEVEL, PIPELINES
+from torch_tvcuda.check.reference import difference, expected, mismatch
 
-os.environ["TVCUDA_EMULATOR"] = "traces"
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
-import emulator
-from test_cuda_build import dump
+import machine_code
+from machine_code import model, report
 
-BATCH = 256  # which decides how a launch is cut into blocks; only the first image's blocks run
-# Each family's kernel for uint8 RGB, by its mangled name.
-KERNELS = {
-    "pixel, gather": "gather_kernelIhLi3",
-    "resample": "resample_kernelIhLi3",
-    "reduce": "reduce_kernelIhLi3",
-    "measure": "measure_kernelIhLi3",
-    "blur": "blur_kernelIhLi3",
-    "sharpen": "sharpen_kernelIhLi3",
-    "warp": "warp_kernelIhLi3ELb0",
-    "warp_by_map": "warp_kernelIhLi3ELb1",
-    "add_noise": "noise_kernelIhLi3",
-    "compress": "jpeg_code_kernelILi3",
-}
+Row = dict[str, Any]
+WINDOWS = 8
+HEADING = """Counts and an uncalibrated model of an H100, not timings. Times are microseconds.
+
+| work | layout | shape | launches | blocks | slots | issue bound | model | floor | model over floor | goal | pixels |
+|---|---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|"""
 
 
-def traffic() -> None:
-    print("| work | launches | bytes over the minimum | in 16-byte accesses | shared transactions over the fewest |")
-    print("|---|--:|--:|--:|--:|")
-    emulator.operators().sample_blocks(BATCH)
-    works = [(each.name, next(iter(each.direct.values())), each.dtype) for each in WORKLOADS if each.name != "noise"]
-    for name, function, dtype in [*works, ("image_statistics", torch_tvcuda.functional.image_statistics, torch.uint8)]:
-        columns = []
-        for layout in ("planar", "interleaved"):
-            image = LAYOUTS[layout](photograph_like((3, 375, 500), dtype))
-            images = image.expand(BATCH, -1, -1, -1)
-            torch.manual_seed(0)
-            with emulator.emulated():
-                result, counts = function(images), emulator.take_counts()
-            torch.manual_seed(0)
-            read = {"resized_crop": 3 * 28 * 25, "crop outside": 3 * 292 * 292}.get(name, image.nbytes)
-            if isinstance(function, torch_tvcuda.Compose):
-                read = torch_tvcuda.explain(function, image).launches[0].bytes_read
-            least = read + (result[0].nbytes if torch.is_tensor(result) else 0)
-            conflicts = counts.shared_transactions / counts.least_shared_transactions
-            columns.append(
-                [
-                    f"{counts.bytes_moved / least:.2f}",
-                    f"{counts.bytes_in_chunks / counts.bytes_accessed:.0%}",
-                    f"{conflicts:.2f}",
-                ]
-            )
-        print(f"| {name} | {counts.launches} | {' | '.join(' / '.join(pair) for pair in zip(*columns))} |", flush=True)
+def as_on_cuda(transforms: list[Any], images: torch.Tensor) -> torch.Tensor:
+    """torchvision on CUDA resizes in float32."""
+    for transform in transforms:
+        if isinstance(transform, (v2.Resize, v2.RandomResizedCrop)):
+            resized = transform(images.float())
+            images = (resized.clamp(0, 255).round() if images.dtype == torch.uint8 else resized).to(images.dtype)
+        else:
+            images = transform(images)
+    return images
 
 
-def tightest_loop(code: str) -> tuple[int, int]:
-    """The instructions, and the bytes loaded, on the shortest way from a load of pixels back to itself."""
-    lines = {int(address, 16): text for address, text in re.findall(r"/\*([0-9a-f]{4,})\*/\s+(.*?);", code)}
-    sizes = {
-        address: 16 if ".128" in text else 1
-        for address, text in lines.items()
-        if re.search(r"LDG\.E\.(128|U8)\S*CONSTANT", text)
+def verdict(work: Work, image: torch.Tensor, actual: torch.Tensor, seed: int) -> str:
+    """Compares one image with torchvision's, where that makes the same draws."""
+    if isinstance(work.what, Case):
+        wanted = expected(work.what, image, as_on_gpu=True)
+        # The looser of the two promises for hue.
+        is_near = work.name == "hue" and difference(actual, wanted) <= 1 and (actual != wanted).float().mean() < 1e-3
+        problem = None if is_near else mismatch(work.what, image, actual, wanted, as_on_gpu=True)
+        return f"WRONG: {problem}" if problem else "right"
+    if work.per_sample:
+        return "unchecked"
+    torch.manual_seed(seed)
+    wanted = as_on_cuda(work.what, image)
+    level = 1 if wanted.dtype == torch.uint8 else LEVEL + 4 * torch.finfo(wanted.dtype).eps
+    # A later step of ColorJitter can widen a level.
+    beyond = ~((actual.double() - wanted.double()).abs() <= 1.001 * level)
+    is_right = beyond.float().mean() <= (1e-3 if work.name == "ColorJitter" else 0)
+    return "right" if is_right else f"WRONG: by {difference(actual, wanted) / level:.3g} levels"
+
+
+def count(work: Work, images: Images, layout: str, options: argparse.Namespace) -> Row:
+    with machine_code.interpreted(lambda launch: None) as planned:
+        torch.manual_seed(options.seed)
+        result = work.function(images)
+        launches = len(planned)
+        torch.manual_seed(options.seed)
+        floor = needed_bytes(work, images, result) / model.DRAM_BYTES_A_US
+    del result
+    measured = []
+
+    def execute(launch: machine_code.Launch) -> None:
+        windows = options.windows or (None if work.per_sample else WINDOWS)
+        # A later launch reads what an earlier one wrote.
+        completes = len(measured) < launches - 1 or work.per_sample or options.check
+        measured.append(machine_code.measure(launch, windows, completes))
+        if not completes and launches == 1:  # blocks go image by image, so these make the first
+            launch.run(range(min(2 * -(-launch.blocks // work.batch), launch.blocks)))
+
+    with machine_code.interpreted(execute):
+        torch.manual_seed(options.seed)
+        result = work.function(images)
+    checked = slice(None) if options.check else slice(1)
+    is_whole = options.check or launches == 1
+    pixels = result.numel() // result.shape[-3]
+    row = {
+        "work": work.name,
+        "layout": layout,
+        "shape": [len(images), *images[0].shape] if not work.is_list else [len(images)],
+        "launches": launches,
+        "blocks": sum(each.launch.blocks for each in measured),
+        "slots": sum(each.issues.sum() for each in measured) * model.LANES / pixels,
+        "issue_us": sum(each.bounds_us["issue"] for each in measured),
+        "modelled_us": sum(each.modelled_us for each in measured),
+        "floor_us": floor,
+        "goal": work.goal,
+        "pixels": verdict(work, images[checked], result[checked], options.seed) if is_whole else "unchecked",
     }
-    loops = []
-    for start in [address for address, size in sizes.items() if size == max(sizes.values())]:
-        queue, seen = [(0, 0, start)], set()
-        while queue:
-            count, loaded, address = heapq.heappop(queue)
-            if address == start and count > 0:
-                loops.append((count, -loaded))
-                break
-            if address in seen or address not in lines:
-                continue
-            seen.add(address)
-            text = lines[address]
-            targets = [int(target, 16) for target in re.findall(r"BRA.*0x([0-9a-f]+)", text)]
-            falls_through = text.startswith("@") or "," in text or not re.match("BRA|EXIT|RET", text)
-            for target in targets + [address + 16] * falls_through:
-                heapq.heappush(queue, (count + 1, loaded - min(sizes.get(address, 0), sizes[start]), target))
-    count, loaded = min(loops)
-    return count, min(loaded, 16)  # a second chunk only completes the first
+    print(
+        "| {work} | {layout} | {} | {launches} | {blocks} | {slots:.1f} | {issue_us:.1f} | {modelled_us:.1f} "
+        "| {floor_us:.1f} | {:.2f} | {} | {pixels} |".format(
+            "x".join(map(str, row["shape"])), row["modelled_us"] / floor, work.goal or "", **row
+        ),
+        flush=True,
+    )
+    for index, each in enumerate(measured):
+        if options.detail:
+            print(report.detail(each, pixels), flush=True)
+        if options.listing:
+            options.listing.mkdir(parents=True, exist_ok=True)
+            name = re.sub(r"\W+", "-", f"{work.name} {layout} {index}")
+            (options.listing / f"{name}.txt").write_text(report.listing(each, pixels))
+    return row
 
 
-def compiled() -> None:
-    print("\n| family | registers | blocks on an SM | occupancy | widest load, bytes | instructions a byte |")
-    print("|---|--:|--:|--:|--:|--:|")
-    usage: Any = dict(re.findall(r"Function (\w+):\s+REG:(\d+)", dump("-res-usage", "-arch", "sm_90")))
-    for (family, mark), code in itertools.product(
-        KERNELS.items(), dump("-sass", "-arch", "sm_90").split("Function : ")[1:]
-    ):
-        if mark in (name := code.split()[0]):
-            blocks = 65536 // (256 * -(-int(usage[name]) // 8) * 8)
-            count, loaded = tightest_loop(code)
-            widest = 16 if "LDG.E.128" in code else 1
-            print(f"| {family} | {usage[name]} | {blocks} | {blocks / 8:.0%} | {widest} | {count / loaded:.1f} |")
+def photograph(file: str) -> torch.Tensor:
+    import numpy
+    import PIL.Image
+
+    if file:
+        return torch.from_numpy(numpy.array(PIL.Image.open(file).convert("RGB"))).permute(2, 0, 1)
+    import skimage.data
+
+    return torch.from_numpy(skimage.data.coffee()).permute(2, 0, 1)
 
 
-traffic()
-compiled()
+def main() -> None:
+    works = {work.name: work for work in BUDGETED + MORE}
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Works: {'; '.join(works)}.")
+    parser.add_argument("works", nargs="*", metavar="WORK")
+    parser.add_argument("--seed", type=int, default=0, help="draws the sides, the pixels and the parameters")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="writes the rows")
+    parser.add_argument("--more", action="store_true", help="adds other sizes, dtypes and batches")
+    parser.add_argument("--layout", choices=["planar", "interleaved"])
+    parser.add_argument("--windows", type=int, metavar="N", help=f"SMs to model; {WINDOWS}, or all if per sample")
+    parser.add_argument("--exact-sides", action="store_true", help="does not draw the sides")
+    parser.add_argument("--check", action="store_true", help="runs every block, and compares every image")
+    parser.add_argument("--detail", action="store_true", help="describes each launch")
+    parser.add_argument("--listing", type=Path, metavar="FOLDER", help="writes each instruction's slots")
+    parser.add_argument("--photo", nargs="?", const="", metavar="FILE", help="runs train and eval on a photograph")
+    options = parser.parse_args()
+    if unknown := set(options.works) - set(works):
+        parser.error(f"no such work: {', '.join(unknown)}")
+    if options.windows is not None and options.windows < 1:
+        parser.error("--windows must be at least 1")
+    if not machine_code.built_cubins():
+        sys.exit("The library was built without sm_90 code.")
+
+    layouts = [options.layout] if options.layout else ["planar", "interleaved"]
+    print(HEADING)
+    if options.photo is not None:
+        image, options.check = photograph(options.photo)[None], True
+        chosen = [Work(name, None, (0, 0), list(PIPELINES[name].transforms), 1) for name in ("train", "eval")]
+        rows = [count(work, LAYOUTS[layout](image), layout, options) for work in chosen for layout in layouts]
+    else:
+        chosen = [works[name] for name in options.works] or BUDGETED + MORE * options.more
+        rows = [
+            count(work, images_for(work, layout, options.seed, options.exact_sides), layout, options)
+            for work in chosen
+            for layout in layouts
+        ]
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=1) + "\n")
+    if any(row["pixels"].startswith("WRONG") for row in rows):
+        sys.exit("Some pixels differ from torchvision's.")
+
+
+if __name__ == "__main__":
+    main()

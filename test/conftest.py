@@ -2,6 +2,7 @@ import contextlib
 from unittest import mock
 
 import emulator
+import machine_code
 import pytest
 import torch
 
@@ -10,8 +11,9 @@ from torch_tvcuda import launch
 
 
 class Backend:
-    def __init__(self, name):
+    def __init__(self, name, interpreted=None):
         self.name = name
+        self.interpreted = interpreted  # the launches that have run as machine code
         self.device = torch.device("cuda" if name == "cuda" else "cpu")
         self.is_gpu = name != "cpu"
 
@@ -56,11 +58,18 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def _backend(name):
+    if name == "machine":
+        if not machine_code.built_cubins():
+            pytest.skip("built without sm_90 code")
+        with machine_code.interpreted() as launches:
+            # It is the emulator to the tests, which give that less work than hardware.
+            yield Backend("emulated", launches)
+        return
     with emulator.emulated() if name == "emulated" else contextlib.nullcontext():
         yield Backend(name)
 
 
-@pytest.fixture(params=["cpu", "emulated", pytest.param("cuda", marks=needs_gpu)])
+@pytest.fixture(params=["cpu", "emulated", "machine", pytest.param("cuda", marks=needs_gpu)])
 def backend(request):
     yield from _backend(request.param)
 
@@ -81,6 +90,11 @@ def emulated():
 
 
 @pytest.fixture
+def machine():
+    yield from _backend("machine")
+
+
+@pytest.fixture
 def copies_routed(monkeypatch):
     """Routes the lone CPU copies that enable() leaves to torch, as it does on a GPU and in a pipeline."""
     monkeypatch.setattr("torch_tvcuda.routing.patch.leaving_copies", lambda name, stock, kernel: kernel)
@@ -94,10 +108,19 @@ def _clean_state():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--backend", help="run only the tests of this backend: cpu, emulated or cuda")
+    choices = ["cpu", "emulated", "machine", "cuda"]
+    parser.addoption("--backend", choices=choices, help="run only the tests of this backend")
+
+
+def _backend_of(item):
+    params = getattr(getattr(item, "callspec", None), "params", {})
+    if needs_gpu.mark in item.iter_markers():
+        return "cuda"
+    return params.get("backend") or params.get("hardware")
 
 
 def pytest_collection_modifyitems(config, items):
     if wanted := config.getoption("--backend"):
-        params = lambda item: getattr(getattr(item, "callspec", None), "params", {})  # noqa: E731
-        items[:] = [item for item in items if wanted in (params(item).get("backend"), params(item).get("hardware"))]
+        items[:] = [item for item in items if _backend_of(item) == wanted]
+    else:  # test_machine_code.py has the few cases that every run puts through machine code
+        items[:] = [item for item in items if _backend_of(item) != "machine"]

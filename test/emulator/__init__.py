@@ -16,6 +16,7 @@ from torch_tvcuda import launch
 
 HERE = Path(__file__).parent
 CSRC = HERE.parents[1] / "torch_tvcuda" / "csrc"
+PROBE = HERE / "probe.cu"
 # Drawing is the host's work, except inside a graph.
 FAMILIES = [
     name for name, value in vars(launch).items() if isinstance(value, torch._ops.OpOverload) and name != "draw_boxes"
@@ -47,10 +48,11 @@ BUILD = HERE.parents[1] / "build" / f"emulator-{VARIANT}-{torch.__version__}"
 def operators() -> Any:
     BUILD.mkdir(parents=True, exist_ok=True)
     # torch would hand a .cu file to nvcc.
-    wrappers = {BUILD / f"{source.stem}.cpp": source for source in sorted(CSRC.glob("cuda/*.cu"))}
+    wrappers = {BUILD / f"{source.stem}.cpp": source for source in [*sorted(CSRC.glob("cuda/*.cu")), PROBE]}
     for wrapper, source in wrappers.items():
-        if not wrapper.exists():
-            wrapper.write_text(f'#include "cuda/{source.name}"\n')
+        text = f'#include "{source}"\n'
+        if not wrapper.exists() or wrapper.read_text() != text:
+            wrapper.write_text(text)
     sources, linked = [*sorted(HERE.glob("*.cpp")), *wrappers], ["-lubsan"] * (VARIANT == "sanitizes")
     # ninja lies beside this Python even when its environment is not activated.
     with mock.patch.dict(os.environ, PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"):
@@ -71,8 +73,12 @@ def take_counts() -> Counts:
 
 
 @contextlib.contextmanager
-def emulated() -> Iterator[None]:
-    """Inside, torch_tvcuda runs CPU tensors through the CUDA kernels."""
+def emulated(executor: int = 0) -> Iterator[None]:
+    """Inside, torch_tvcuda runs CPU tensors through the CUDA kernels: on fibers, or by an emulator::Executor."""
     take_counts()
-    with mock.patch.multiple(launch, **{name: getattr(operators(), name).default for name in FAMILIES}):
-        yield
+    before = operators().divert(executor)
+    try:
+        with mock.patch.multiple(launch, **{name: getattr(operators(), name).default for name in FAMILIES}):
+            yield
+    finally:
+        operators().divert(before)

@@ -4,7 +4,10 @@
 
 namespace tvcuda::cuda {
 void reverse_words(const std::string& fault, const uint8_t* in, uint8_t* out);
+namespace probed {
+void probe(const uint8_t* in, uint8_t* out);
 }
+}  // namespace tvcuda::cuda
 
 namespace tvcuda::binding {
 namespace {
@@ -107,14 +110,23 @@ at::Tensor reverse_words(const at::Tensor& words, const std::string& fault) {
   return result;
 }
 
+void probe(const at::Tensor& words, const at::Tensor& result) {
+  const auto* in = static_cast<const uint8_t*>(words.const_data_ptr());
+  auto* out = static_cast<uint8_t*>(result.mutable_data_ptr());
+  emulator::run({{{in, in + words.nbytes()}}, {{out, out + result.nbytes()}}},
+                [&] { cuda::probed::probe(in, out); });
+}
+
 }  // namespace
 
 TORCH_LIBRARY(tvcuda_emulated, library) {
   define_families(library);
   library.def("take_counts", take_counts);
   library.def("divert", [](int64_t executor) {
-    emulator::divert(reinterpret_cast<emulator::Executor>(executor));
+    return reinterpret_cast<int64_t>(
+        emulator::divert(reinterpret_cast<emulator::Executor>(executor)));
   });
+  library.def("probe", probe);
   library.def("embed", embed);
   library.def("reverse_words", reverse_words);
 }

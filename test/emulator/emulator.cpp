@@ -208,7 +208,7 @@ void run(const Memory& allowed, const std::function<void()>& launches) {
   require(results[0] == results[1], "the result depends on thread order or on unwritten memory");
 }
 
-void divert(Executor other) { executor = other; }
+Executor divert(Executor other) { return std::exchange(executor, other); }
 
 Counts take_counts() { return std::exchange(counts, {}); }
 

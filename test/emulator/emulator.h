@@ -58,7 +58,7 @@ struct Diverted {
 // Unless it is null, `executor` takes the fibers' place, and `run` makes one pass. It returns null
 // or a fault.
 using Executor = const char* (*)(const Diverted*);
-void divert(Executor executor);
+Executor divert(Executor executor);  // returns the one before
 
 // Returns what has been counted, and starts again.
 Counts take_counts();

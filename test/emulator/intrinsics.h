@@ -169,6 +169,16 @@ void wait_for_copies() {
   emulator::land_copies(kPending);
 }
 
+// cp.async.wait_all
+inline void wait_for_copies() { commit_copies(), wait_for_copies<0>(); }
+
+inline uint32_t word_at(uint32_t low, uint32_t high, uint32_t address) {
+  return __funnelshift_r(low, high, 8 * address);
+}
+
+inline uint32_t truncated_level(float value) { return value > 0 ? fminf(value, 255) : 0; }
+inline uint32_t nearest_level(float value) { return truncated_level(rintf(value)); }
+
 inline int dot_low(uint32_t two_s16, uint32_t four_u8, int sum) {
   return uint32_t(sum) + int16_t(two_s16) * uint8_t(four_u8) +
          int16_t(two_s16 >> 16) * uint8_t(four_u8 >> 8);
@@ -197,6 +207,18 @@ inline void multiply_tiles(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2,
              emulator::from_half(column[k / 2 % 4].words[4 + k / 8] >> k % 2 * 16);
     }
     c[i] = sum;
+  }
+}
+
+inline void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column) {
+  const emulator::Offer* offers =
+      emulator::meet(emulator::Collective::Multiply, ~0u, {{rows.x, rows.y, column}});
+  const int lane = threadIdx.x % 32;
+  for (int i = 0; i < 4; ++i) {
+    for (int k = 0; k < 4; ++k) {
+      sums[i] = __dp4a(offers[lane / 4 * 4 + k].words[i / 2],
+                       offers[(lane % 4 * 2 + i % 2) * 4 + k].words[2], sums[i]);
+    }
   }
 }
 
