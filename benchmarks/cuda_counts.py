@@ -42,16 +42,17 @@ def as_on_cuda(transforms: list[Any], images: torch.Tensor) -> torch.Tensor:
     return images
 
 
-def verdict(work: Work, image: torch.Tensor, actual: torch.Tensor, seed: int) -> str:
-    """Compares one image with torchvision's, where that makes the same draws."""
+def verdict(work: Work, images: Images, result: torch.Tensor, seed: int) -> str:
+    """Compares the first and last images with torchvision's, where that makes the same draws."""
+    if work.per_sample or isinstance(images, list):
+        return "unchecked"
+    image, actual = images[[0, -1]], result[[0, -1]]
     if isinstance(work.what, Case):
         wanted = expected(work.what, image, as_on_gpu=True)
         # The looser of the two promises for hue.
         is_near = work.name == "hue" and difference(actual, wanted) <= 1 and (actual != wanted).float().mean() < 1e-3
         problem = None if is_near else mismatch(work.what, image, actual, wanted, as_on_gpu=True)
         return f"WRONG: {problem}" if problem else "right"
-    if work.per_sample:
-        return "unchecked"
     torch.manual_seed(seed)
     wanted = as_on_cuda(work.what, image)
     level = 1 if wanted.dtype == torch.uint8 else LEVEL + 4 * torch.finfo(wanted.dtype).eps
@@ -62,41 +63,27 @@ def verdict(work: Work, image: torch.Tensor, actual: torch.Tensor, seed: int) ->
 
 
 def count(work: Work, images: Images, layout: str, options: argparse.Namespace) -> Row:
-    with machine_code.interpreted(lambda launch: None) as planned:
+    measured: list[machine_code.Measured] = []
+    windows = options.windows or (None if work.per_sample else WINDOWS)
+    with machine_code.interpreted(lambda launch: measured.append(machine_code.measure(launch, windows))):
         torch.manual_seed(options.seed)
         result = work.function(images)
-        launches = len(planned)
+    with machine_code.interpreted(lambda launch: None):  # explaining needs no pixels
         torch.manual_seed(options.seed)
         floor = needed_bytes(work, images, result) / model.DRAM_BYTES_A_US
-    del result
-    measured = []
-
-    def execute(launch: machine_code.Launch) -> None:
-        windows = options.windows or (None if work.per_sample else WINDOWS)
-        # A later launch reads what an earlier one wrote.
-        completes = len(measured) < launches - 1 or work.per_sample or options.check
-        measured.append(machine_code.measure(launch, windows, completes))
-        if not completes and launches == 1:  # blocks go image by image, so these make the first
-            launch.run(range(min(2 * -(-launch.blocks // work.batch), launch.blocks)))
-
-    with machine_code.interpreted(execute):
-        torch.manual_seed(options.seed)
-        result = work.function(images)
-    checked = slice(None) if options.check else slice(1)
-    is_whole = options.check or launches == 1
     pixels = result.numel() // result.shape[-3]
     row = {
         "work": work.name,
         "layout": layout,
         "shape": [len(images), *images[0].shape] if not work.is_list else [len(images)],
-        "launches": launches,
+        "launches": len(measured),
         "blocks": sum(each.launch.blocks for each in measured),
         "slots": sum(each.issues.sum() for each in measured) * model.LANES / pixels,
         "issue_us": sum(each.bounds_us["issue"] for each in measured),
         "modelled_us": sum(each.modelled_us for each in measured),
         "floor_us": floor,
         "goal": work.goal,
-        "pixels": verdict(work, images[checked], result[checked], options.seed) if is_whole else "unchecked",
+        "pixels": verdict(work, images, result, options.seed),
     }
     print(
         "| {work} | {layout} | {} | {launches} | {blocks} | {slots:.1f} | {issue_us:.1f} | {modelled_us:.1f} "
@@ -136,7 +123,6 @@ def main() -> None:
     parser.add_argument("--layout", choices=["planar", "interleaved"])
     parser.add_argument("--windows", type=int, metavar="N", help=f"SMs to model; {WINDOWS}, or all if per sample")
     parser.add_argument("--exact-sides", action="store_true", help="does not draw the sides")
-    parser.add_argument("--check", action="store_true", help="runs every block, and compares every image")
     parser.add_argument("--detail", action="store_true", help="describes each launch")
     parser.add_argument("--listing", type=Path, metavar="FOLDER", help="writes each instruction's slots")
     parser.add_argument("--photo", nargs="?", const="", metavar="FILE", help="runs train and eval on a photograph")
@@ -151,7 +137,7 @@ def main() -> None:
     layouts = [options.layout] if options.layout else ["planar", "interleaved"]
     print(HEADING)
     if options.photo is not None:
-        image, options.check = photograph(options.photo)[None], True
+        image = photograph(options.photo)[None]
         chosen = [Work(name, None, (0, 0), list(PIPELINES[name].transforms), 1) for name in ("train", "eval")]
         rows = [count(work, LAYOUTS[layout](image), layout, options) for work in chosen for layout in layouts]
     else:

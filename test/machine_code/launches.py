@@ -41,7 +41,7 @@ class Launch:
 
 
 def built_cubins() -> tuple[Path, ...]:
-    return cubin.extract(Path(_library.PATH)) if _library.HAS_CUDA else ()
+    return cubin.extract(Path(str(_library.PATH))) if _library.HAS_CUDA else ()
 
 
 @contextlib.contextmanager

@@ -52,9 +52,8 @@ class Measured:
     """Counts are scaled to the whole launch."""
 
     launch: Launch
-    ran: list[range]
-    issues: NDArray[np.float64]  # of each instruction, by warps
-    passes: NDArray[np.float64]
+    issues: NDArray[np.floating]  # of each instruction, by warps
+    passes: NDArray[np.floating]
     sectors: float
     modelled_us: float
 
@@ -98,10 +97,10 @@ def _ops(launch: Launch) -> bytes:
     return b"".join(rows)
 
 
-def measure(launch: Launch, windows: int | None = None, completes: bool = False) -> Measured:
-    """A window is the busiest SM's share of consecutive blocks. Runs and averages all, or so many evenly spaced.
+def measure(launch: Launch, windows: int | None = None) -> Measured:
+    """A window is the busiest SM's share of consecutive blocks. Averages all, or so many evenly spaced.
 
-    With `completes` the other blocks run too, uncounted, so that the launch's result is whole.
+    The other blocks run too, uncounted, so that the launch's result is whole.
     """
     share = math.ceil(launch.blocks / SMS)
     every = [range(first, min(first + share, launch.blocks)) for first in range(0, launch.blocks, share)]
@@ -117,7 +116,7 @@ def measure(launch: Launch, windows: int | None = None, completes: bool = False)
             sectors += tally.distinct_sectors
             if len(window) == share:  # a shorter last one would flatter the mean
                 cycles.append(tally.cycles)
-        elif completes:
+        else:
             launch.run(window)
     scale, time = launch.blocks / sum(map(len, chosen)), statistics.fmean(cycles) / CYCLES_A_US
-    return Measured(launch, every if completes else chosen, issues * scale, passes * scale, sectors * scale, time)
+    return Measured(launch, issues * scale, passes * scale, sectors * scale, time)

@@ -47,6 +47,6 @@ def listing(measured: Measured, pixels: int) -> str:
         else "No source lines: build with NVCC_APPEND_FLAGS=-lineinfo.",
     ]
     for (file, line), slots in sorted(inclusive.items(), key=lambda item: -item[1]):
-        place = f"{Path(file).name}:{line}"
-        lines.append(f"{slots:8.2f} {own[file, line]:7.2f}  {place:24} {linecache.getline(file, line).strip()}")
+        label = f"{Path(file).name}:{line}"
+        lines.append(f"{slots:8.2f} {own[file, line]:7.2f}  {label:24} {linecache.getline(file, line).strip()}")
     return "".join(f"{line.rstrip()}\n" for line in lines)
