@@ -4,6 +4,7 @@ A result is compared with torchvision's before it is timed. One of ours that dif
 peer's is left out, and named.
 """
 
+import functools
 import sys
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -80,12 +81,17 @@ def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: boo
     theirs, notes = {"torchvision": Timed(workload.stock, inputs)}, []
     ours: dict[str, Timed] = {}
     wanted = _result_of(theirs["torchvision"])
+    wanted_on_cpu = functools.cache(lambda: _result_of(Timed(workload.stock, [images.cpu()])))
     level = workload.level / 255 if workload.level == 1 and images.is_floating_point() else workload.level
 
     def levels_off(result: torch.Tensor) -> float:
         if workload.is_random and agree(workload.name, result, wanted):
             return 0
-        return round(difference(result, wanted) / level, 2)
+        levels = difference(result, wanted) / level
+        # A GPU's matrix product moves the ties of torchvision's warps, and with a nearest filter a whole pixel.
+        if levels > workload.peer_levels and not images.is_cpu:
+            levels = min(levels, difference(result, wanted_on_cpu()) / level)
+        return round(levels, 2)
 
     for name, entry in _contenders(workload, inputs, compiles):
         # In half precision torchvision is itself no measure: it rounds after each step, positions too.

@@ -10,20 +10,16 @@ mkdir -p "${1:?usage: on_gpu.sh RESULTS [PART...]}"
 results=$(realpath "$1")
 shift
 cd "$(dirname "$0")/.."
-export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1
+export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1 HF_HUB_OFFLINE=1
 export python=${PYTHON:-python3} device=${DEVICE:-cuda}
 
-build() {
-  if [[ $device == cuda ]]; then
-    TORCH_CUDA_ARCH_LIST=$("$python" -c 'import torch; print("%d.%d" % torch.cuda.get_device_capability())') || return
-    export TORCH_CUDA_ARCH_LIST
-  fi
-  "$python" setup.py build_ext --inplace
-}
+# For the visible cards alone, although a container may preset a long list.
+build() { env -u TORCH_CUDA_ARCH_LIST "$python" setup.py build_ext --inplace; }
 
 check() { "$python" -m torch_tvcuda check; }
 
-tests() { "$python" -m pytest -q --tb=short --backend="$device" "$@"; }
+# Most of their time is the host's. Each worker has a CUDA context, which takes some of the card's memory.
+tests() { OMP_NUM_THREADS=2 "$python" -m pytest -q --tb=short --backend="$device" -n auto --maxprocesses 12; }
 
 sanitize() {
   [[ $device == cuda ]] || { echo "needs a GPU"; return; }

@@ -1,47 +1,22 @@
 """Times Compose(per_sample=True) on 256 images: with the pixels, and then its host time alone. Prints Markdown."""
 
 import argparse
-import ctypes
 import functools
 import random
 import sys
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
+from idle import without_pixels
 from measure import photograph_like
-from torch.utils import cpp_extension
 from torchvision.transforms import v2
 
 import torch_tvcuda
-from torch_tvcuda import launch
 from torch_tvcuda.check.cases import LAYOUTS
 from torch_tvcuda.check.pipelines import PIPELINES
 from torch_tvcuda.check.timing import Timed, microseconds
 
-ROOT = Path(__file__).parents[1]
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from malloc.h
 HOST_GOALS = {"dense": 40, "list": 15}  # for train, over a loop of make_params
-
-
-def without_pixels() -> Callable[[], Any]:
-    """A scope in which operators check their arguments and build their tables, but launch nothing."""
-    build = ROOT / "build" / f"idle-{torch.__version__}"
-    build.mkdir(parents=True, exist_ok=True)
-    cpp_extension.load(
-        "tvcuda_idle",
-        [str(ROOT / "benchmarks/idle_backend.cpp")],
-        ["-std=c++20", "-O3"],
-        extra_include_paths=[str(ROOT / "torch_tvcuda/csrc")],
-        build_directory=str(build),
-        is_python_module=False,
-    )
-    names = [name for name in vars(launch) if name.endswith("_into") or name == "erase_"]
-    return functools.partial(
-        mock.patch.multiple, launch, **{name: getattr(torch.ops.tvcuda_idle, name).default for name in names}
-    )
 
 
 def draw_one_by_one(images: Any) -> None:
@@ -86,9 +61,6 @@ def main() -> int:
                 flush=True,
             )
 
-    # Mapping fresh pages for each result is a cost of the pixels, which a GPU's allocator does not have.
-    for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
-        ctypes.CDLL(None).mallopt(option, value)
     print(f"\n| batch | make_params loop | {' | '.join(ours)} | train, times less |\n|---|{'--:|' * 6}")
     idle, all_met = without_pixels(), True
     for kind, batch in batches.items():

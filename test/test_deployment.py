@@ -107,7 +107,7 @@ def test_a_traced_cuda_pipeline_holds_no_tensor_of_the_hosts(pipeline):
     assert devices == {"cuda"}
 
 
-@pytest.mark.parametrize("size", [1, 4000, 9001])
+@pytest.mark.parametrize("size", [1, 4000])
 def test_tables_reach_a_graph_inside_kernel_arguments(size):
     host = noise((size,), torch.uint8)
     assert torch.equal(emulator.operators().embed(host), host)

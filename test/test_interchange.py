@@ -1,6 +1,8 @@
 """Other libraries' arrays, and layout=."""
 
 import mmap
+from collections import UserString
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -23,10 +25,12 @@ def read_only(array, tmp_path):
 
 
 class Labelled:
-    """A producer that carries its layout, as a cvcuda.Tensor does."""
+    """Shaped like a cvcuda.Tensor: it has a layout, which is no string, and only its cuda() speaks DLPack."""
 
     def __init__(self, array, layout):
-        self.layout, self.__dlpack__, self.__dlpack_device__ = layout, array.__dlpack__, array.__dlpack_device__
+        self.shape, self.layout = array.shape, UserString(layout)
+        shared = {name: getattr(array, name) for name in ("__dlpack__", "__dlpack_device__", "shape", "strides")}
+        self.cuda = lambda: SimpleNamespace(**shared)
 
 
 @pytest.mark.parametrize("layout", [None, "CHW", "NCHW", "HWC", "NHWC"])
@@ -84,6 +88,19 @@ def test_layout_is_carried_or_given_but_never_guessed():
     assert functional.standardize(array, (0, 1), layout="HWC").shape == (8, 6, 3)
     with pytest.raises(ValueError, match="the input says that it is 'HWC'"):
         functional.invert(Labelled(array, "HWC"), layout="CHW")
+
+
+def test_a_cvcuda_tensor_serves_wherever_an_array_does():
+    array, positions = noise((8, 6, 3), torch.uint8).numpy(), (noise((4, 5, 2), torch.float32) * 5).numpy()
+    pipeline = Compose([v2.Resize((4, 5))], per_sample=True)
+    for call in (
+        lambda wrap, **layout: functional.image_sum(wrap(array), wrap(np.array([1, 2, 3, 4])), **layout),
+        lambda wrap, **layout: functional.remap(wrap(array), wrap(positions), **layout),
+        lambda wrap, **layout: functional.standardize(wrap(array), (0, 1), **layout),
+        lambda wrap, **layout: pipeline([wrap(array), wrap(array[1:])], **layout),
+    ):
+        assert torch.equal(call(lambda each: Labelled(each, "HWC")), call(lambda each: each, layout="HWC"))
+    assert len(torch_tvcuda.explain(pipeline, [Labelled(array, "HWC")]).launches) == 1
 
 
 @pytest.mark.parametrize("per_sample", [False, True])

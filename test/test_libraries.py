@@ -6,16 +6,15 @@ import sys
 
 import PIL.Image
 import pytest
-import skimage.data
-import timm.utils
 import torch
-import transformers
 from replay import ragged
-from transformers.image_processing_backends import TorchvisionBackend
 
 import torch_tvcuda
 from torch_tvcuda.check.pipelines import LEVEL
 from torch_tvcuda.routing import transformers as adapter
+
+photos, timm, transformers = map(pytest.importorskip, ("skimage.data", "timm", "transformers"))
+TorchvisionBackend = pytest.importorskip("transformers.image_processing_backends").TorchvisionBackend
 
 MODELS = {
     "google/vit-base-patch16-224": 1,
@@ -23,12 +22,23 @@ MODELS = {
     "microsoft/resnet-50": 1,
     "facebook/detr-resnet-50": None,
 }
-load = functools.cache(transformers.AutoImageProcessor.from_pretrained)
+
+
+def downloaded(function, *arguments, **keywords):
+    try:
+        return function(*arguments, **keywords)
+    except OSError as error:
+        pytest.skip(f"needs a download: {error}")
+
+
+@functools.cache
+def load(name):
+    return downloaded(transformers.AutoImageProcessor.from_pretrained, name)
 
 
 @functools.cache
 def photographs():
-    arrays = skimage.data.astronaut(), skimage.data.chelsea(), skimage.data.coffee(), skimage.data.rocket()
+    arrays = photos.astronaut(), photos.chelsea(), photos.coffee(), photos.rocket()
     return [torch.from_numpy(array).permute(2, 0, 1) for array in arrays]
 
 
@@ -109,7 +119,7 @@ def test_enabling_first_works_and_imports_nothing():
 
 
 def test_timms_resnet_gives_the_same_top_five(hardware):
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    model = downloaded(timm.create_model, "resnet18.a1_in1k", pretrained=True).eval()
     pipeline = timm.data.create_transform(**timm.data.resolve_model_data_config(model), use_prefetcher=False)
     images = [hardware.put(image / 255) for image in photographs()]
 

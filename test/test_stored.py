@@ -6,13 +6,14 @@ Never make those files again: add new ones beside them, for what a release adds.
 import pickle
 from pathlib import Path
 
-import expecttest
 import pytest
 import torch
 
 import torch_tvcuda  # noqa: F401
 from torch_tvcuda import stages
 from torch_tvcuda.check.cases import noise
+
+expecttest = pytest.importorskip("expecttest")
 
 STORED = Path(__file__).parent / "stored"
 IMAGES = noise((2, 3, 24, 30), torch.uint8)

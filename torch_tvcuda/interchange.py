@@ -9,14 +9,24 @@ Layout: TypeAlias = Literal["CHW", "NCHW", "HWC", "NHWC"] | None
 _LAYOUTS = ("CHW", "NCHW", "HWC", "NHWC")
 
 
-class Producer(Protocol):
-    """A tensor, or any other array that DLPack can share."""
-
+class _Shared(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
+class _CvCuda(Protocol):
+    def cuda(self) -> Any: ...
+
+
+Producer: TypeAlias = _Shared | _CvCuda  # a tensor, or any other array that DLPack can share
+
+
 def is_foreign(value: Any) -> bool:
-    return not isinstance(value, Tensor) and hasattr(value, "__dlpack__")
+    return not isinstance(value, Tensor) and (hasattr(value, "__dlpack__") or _is_cvcuda(value))
+
+
+def _is_cvcuda(value: Any) -> bool:
+    """A cvcuda.Tensor has the layout, and only what its cuda() returns speaks DLPack."""
+    return hasattr(value, "layout") and hasattr(value, "cuda")
 
 
 def is_read_only(value: Any) -> bool:
@@ -27,6 +37,8 @@ def is_read_only(value: Any) -> bool:
 def imported(array: Any) -> Tensor:
     if not is_foreign(array):
         return array
+    if not hasattr(array, "__dlpack__"):
+        array = array.cuda()
     # A tensor cannot step backwards, so image[..., ::-1] is taken forwards and then flipped.
     steps = [-1 if stride < 0 else 1 for stride in getattr(array, "strides", None) or ()]
     if -1 in steps:

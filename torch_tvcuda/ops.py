@@ -13,8 +13,9 @@ import torch
 from .extras import EXTRAS
 from .extras.borders import PAD_MODES, copy_make_border, sides_of
 from .lowering import LOWERINGS, Lowering, geometry, warps
-from .plan import Plan
+from .plan import Plan, check_device
 from .prepared import can_remember, key_of, plans, remember, replaying
+from .rows import is_traced
 from .stages import Copy, Flip, ImageSpec, Stage
 
 
@@ -41,6 +42,8 @@ def _operator(lowering: Lowering) -> Callable[..., Any]:
     def run(images: torch.Tensor, *arguments: Any) -> torch.Tensor:
         if (key := key_of(run, images, arguments, {})) is not None and (known := plans.get(key)) is not None:
             return known(images)
+        if images.is_cuda and not is_traced(images):  # a trace may be for another machine
+            check_device(images.device)
         plan = Plan(images)
         plan.add(lowering(plan.spec, *arguments))
         if plan.is_view():

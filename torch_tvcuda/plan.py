@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torchvision import tv_tensors
 
-from ._library import HAS_CUDA
+from .cards import why_no_kernels
 from .launch import Call, Launch, Range, run
 from .rows import is_traced, traced_on
 from .stages import (
@@ -194,11 +194,17 @@ def unwrapped(tv_tensor: torch.Tensor) -> torch.Tensor:
     return tv_tensor[...] if torch.compiler.is_compiling() else tv_tensor.as_subclass(torch.Tensor)
 
 
+def check_device(device: torch.device) -> None:
+    """For any but the CPU."""
+    if reason := why_no_kernels(device) if device.type == "cuda" else f"this build has no kernels for {device.type}":
+        raise Unsupported(reason)
+
+
 def check_covered(images: torch.Tensor) -> None:
     if torch.jit.is_tracing() or torch._C._are_functorch_transforms_active():
         raise Unsupported("torch.jit.trace or torch.func is recording")
-    if not (images.is_cpu or (HAS_CUDA and images.is_cuda)):
-        raise Unsupported(f"this build has no kernels for {images.device.type}")
+    if not images.is_cpu:
+        check_device(images.device)
     if images.layout != torch.strided or images.is_nested:
         raise Unsupported("the input is sparse or nested")
     if (images.requires_grad and torch.is_grad_enabled()) or torch.autograd.forward_ad._current_level >= 0:

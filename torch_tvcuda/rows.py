@@ -5,7 +5,9 @@ from array import array
 from collections.abc import Sequence
 
 import torch
+from torch.fx.experimental.symbolic_shapes import has_static_value
 
+from .cards import why_no_kernels
 from .stages import DTYPES, Operands, Step
 
 # In a trace, the device for rows: a CUDA graph can hold no tensor of the host's. Otherwise None.
@@ -22,15 +24,24 @@ def is_traced(images: torch.Tensor) -> bool:
 
 def integers(values: Sequence[int], traced: Traced) -> torch.Tensor:
     if traced is not None:
-        return torch.tensor(values, dtype=torch.int32, device=traced)
+        return _traced_row(values, torch.int32, traced)
     # A third of torch.tensor's cost, which counts beside a small image.
     return torch.frombuffer(array("i", values), dtype=torch.int32)
 
 
 def floats(values: Sequence[float], traced: Traced) -> torch.Tensor:
     if traced is not None:
-        return torch.tensor(values, dtype=torch.float32, device=traced)
+        return _traced_row(values, torch.float32, traced)
     return torch.frombuffer(array("f", values), dtype=torch.float32)
+
+
+def _traced_row(values: Sequence[float], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """torch.tensor would stack symbolic values on the host, and wait for their copy."""
+    row = torch.tensor([value if has_static_value(value) else 0 for value in values], dtype=dtype, device=device)
+    for index, value in enumerate(values):
+        if not has_static_value(value):
+            row = row.select_scatter(torch.full((), value, dtype=dtype, device=device), 0, index)
+    return row
 
 
 def program(steps: Sequence[Step], traced: Traced) -> torch.Tensor:
@@ -74,6 +85,6 @@ def with_operands(program: torch.Tensor, operands: Operands) -> torch.Tensor:
 
 def uploaded(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Without waiting for the device."""
-    if tensor.is_cpu and device.type == "cuda" and not is_traced(tensor):
+    if tensor.is_cpu and device.type == "cuda" and not why_no_kernels(device):
         return torch.ops.tvcuda.upload(torch.empty(0, device=device), tensor)
     return tensor.to(device)

@@ -9,6 +9,16 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 _CPU = torch.device("cpu")
+HOLDS_NO_GENERATOR = "a CUDA graph or an exported program cannot hold a generator: leave it out"
+DRAWS = frozenset(
+    {"rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like", "multinomial"}
+    | {"bernoulli", "normal", "poisson", "binomial", "_sample_dirichlet", "_standard_gamma"}
+    | {"uniform_", "normal_", "random_", "bernoulli_", "exponential_", "geometric_", "cauchy_", "log_normal_"}
+)
+
+
+def is_capturing() -> bool:
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
 class Stream:
@@ -35,6 +45,8 @@ class Stream:
         return _stream_in_state, (bytes(self.generator.get_state().tolist()),)
 
     def _current(self) -> torch.Generator:
+        if is_capturing():
+            raise ValueError(HOLDS_NO_GENERATOR)
         # Every loader worker starts from a copy of the same state, in every epoch.
         worker = torch.utils.data.get_worker_info()
         if worker is None:
@@ -56,19 +68,13 @@ class Stream:
 
 
 class _Lending(TorchFunctionMode):
-    _DRAWS = frozenset(
-        {"rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like", "multinomial"}
-        | {"bernoulli", "normal", "poisson", "binomial", "_sample_dirichlet", "_standard_gamma"}
-        | {"uniform_", "normal_", "random_", "bernoulli_", "exponential_", "geometric_", "cauchy_", "log_normal_"}
-    )
-
     def __init__(self, stream: Stream) -> None:
         super().__init__()
         self._stream = stream
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if getattr(function, "__name__", None) in self._DRAWS and kwargs.get("generator") is None:
+        if getattr(function, "__name__", None) in DRAWS and kwargs.get("generator") is None:
             beside = next((each.device for each in args if isinstance(each, Tensor)), None)
             device = torch.device(kwargs.get("device") or beside or torch.get_default_device())
             kwargs = {**kwargs, "generator": self._stream.on(device)}
@@ -89,8 +95,9 @@ def _seed(generator: torch.Generator) -> int:
     return int(torch.randint(2**62, (), generator=generator, device=_CPU))
 
 
-# Claiming to change the ticket keeps the compiler from merging or reordering draws.
-@torch.library.custom_op("tvcuda::draw_from", mutates_args=["ticket"])
+# Claiming to change the ticket keeps the compiler from merging or reordering draws. The tag keeps them out of
+# CUDA graphs, where noise would have one seed for ever.
+@torch.library.custom_op("tvcuda::draw_from", mutates_args=["ticket"], tags=[torch.Tag.cudagraph_unsafe])
 def draw_from(ticket: Tensor, size: Sequence[int], normal: bool, dtype: torch.dtype, device: torch.device) -> Tensor:
     return _STREAMS[int(ticket)].draw(size, normal, dtype, device)
 

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import PIL.Image
+import torch
 from torch import Tensor
 from torchvision.transforms import v2
 from torchvision.transforms.v2.functional import get_size
 from torchvision.tv_tensors import BoundingBoxes, Image, KeyPoints, Mask, TVTensor, Video
 
 from .. import rows
+from ..cards import why_no_kernels
 from ..pipeline.driver import run
 from ..pipeline.sample import Sample
 from ..stages import PLAIN_TYPES, Copy, Each, Unsupported, choose, same
@@ -23,6 +25,7 @@ from .points import Points
 from .samplers import SAMPLERS, Params
 
 _IMAGES = (Image, Video, PIL.Image.Image)
+_CPU = torch.device("cpu")
 
 
 class Batch:
@@ -56,18 +59,28 @@ class Batch:
         return self.lead is not None and self.lead.is_list and not self.lead.data
 
     def is_traceable(self) -> bool:
-        return not any(column.is_list or column.kind in (BoundingBoxes, KeyPoints) for column in self.columns)
+        if any(column.is_list or column.kind in (BoundingBoxes, KeyPoints) for column in self.columns):
+            return False
+        assert self.lead is not None
+        [lead] = plain([self.lead.data])
+        return not (lead.is_cuda and why_no_kernels(lead.device))
 
     def begin(self) -> None:
         assert self.lead is not None
         lead = self.lead.data
         self.count = len(lead) if self.lead.is_list else lead.size(0)
         if self.lead.is_list:
-            self.dice = Dice(self.count, self.stream)
+            first = lead[0]
+            self.dice = Dice(self.count, self.stream, first.device if isinstance(first, Tensor) else _CPU)
         else:
             [lead] = plain([lead])
             self.dice = Dice(self.count, self.stream, lead.device, rows.is_traced(lead))
         self._assign_roles(False)
+        if self.dice.captured:
+            on_host = [each.name for each in self.pictures if each.device.type == "cpu"]
+            on_host += [each.name for each in self.points if each.rows.is_cpu]
+            if on_host:
+                raise ValueError(f"a CUDA graph cannot hold {on_host[0]}, which is on the CPU")
 
     def _assign_roles(self, fixed: bool) -> None:
         self.images: list[Pictures] = []
@@ -150,7 +163,8 @@ class Batch:
     def require(self, holds: Any, message: str) -> None:
         """Draws in a graph cannot be checked. The kernels are safe for any."""
         if isinstance(holds, Tensor):
-            if self.dice.readable and (failed := self.among_active(~holds)).any():
+            of_sizes_alone = self.dice.captured and holds.is_cpu and self.active is None
+            if (self.dice.readable or of_sizes_alone) and (failed := self.among_active(~holds)).any():
                 raise ValueError(f"{self.images[0].name_of(int(failed.int().argmax()))} {message}")
         elif not holds:
             raise ValueError(f"{self.images[0].name} {message}")

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..rows import uploaded
 from ..stages import Each
-from ..stream import Stream, draw_from
+from ..stream import HOLDS_NO_GENERATOR, Stream, draw_from, is_capturing
 
 _CPU = torch.device("cpu")
 
@@ -24,11 +24,11 @@ class Dice:
 
     def __init__(self, count: int, stream: Stream | None = None, device: torch.device = _CPU, traced: bool = False):
         self.count, self.stream, self.traced = count, stream, traced
-        captured = not traced and device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+        self.captured = not traced and device.type == "cuda" and is_capturing()
         # torch 2.11's is_exporting() says yes to torch.compile too.
-        if stream is not None and (captured or torch.compiler._is_exporting_flag):
-            raise ValueError("a CUDA graph or an exported program cannot hold a generator: leave it out")
-        self.readable = not (traced or captured)  # whether the host may look at a draw
+        if stream is not None and (self.captured or torch.compiler._is_exporting_flag):
+            raise ValueError(HOLDS_NO_GENERATOR)
+        self.readable = not (traced or self.captured)  # whether the host may look at a draw
         self.device = _CPU if self.readable or stream is not None else device
         self.rows_on = device if traced else None
 

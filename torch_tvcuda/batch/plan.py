@@ -22,9 +22,9 @@ class BatchLaunch(Launch):
         """`repeats` says how many images take each row, where that differs."""
 
         def spread(rows: Any, row_dim: int = 1) -> Any:
-            return (
-                rows if repeats is None or rows is None or rows.ndim == row_dim else rows.repeat_interleave(repeats, 0)
-            )
+            if repeats is None or rows is None or rows.ndim == row_dim:
+                return rows
+            return rows.repeat_interleave(repeats, 0, output_size=int(repeats.sum()))  # or it would ask a GPU
 
         def integers(*fields: Each) -> Tensor:
             return spread(stacked(fields, torch.int32, dice))

@@ -54,8 +54,8 @@ class Points(Column):
         return uploaded(each[self.owners], self.rows.device)
 
     def _pairs(self, x: Any, y: Any, dtype: torch.dtype) -> Tensor:
-        pair = [torch.as_tensor(value, dtype=dtype, device="cpu").expand(len(self.counts)) for value in (x, y)]
-        return self._of_rows(torch.stack(pair, 1))
+        pair = [each if isinstance(each, Tensor) else torch.tensor(each, dtype=dtype, device="cpu") for each in (x, y)]
+        return self._of_rows(torch.stack([each.to(dtype).expand(len(self.counts)) for each in pair], 1))
 
     def _update(self, rows: Tensor, active: Tensor | None) -> None:
         rows = rows.to(self.rows.dtype)

@@ -30,7 +30,10 @@ def applies(transform: Any, dice: Dice) -> Tensor:
 
 
 def _boxes(transform: Any, dice: Dice, height: Each, width: Each, erases: bool) -> tuple[Tensor, ...]:
-    sizes = stacked([height, width], torch.int32, dice)
+    if dice.traced:  # beside the draws, which a generator makes on the host
+        sizes = torch.stack([dice.column(side, torch.int32) for side in (height, width)], 1)
+    else:
+        sizes = stacked([height, width], torch.int32, dice)
     return launch.draw_boxes(dice.unit(BOX_UNIFORMS), sizes, transform.scale, transform.ratio, erases).unbind()
 
 

@@ -7,6 +7,7 @@ import torchvision
 
 from .. import functional
 from .._library import HAS_CUDA
+from ..cards import could_have_kernels, why_no_kernels
 from ..pipeline.compose import Compose
 from ..plan import plan_for
 from ..stages import DTYPES
@@ -26,11 +27,13 @@ def check() -> bool:
         print(
             f"\n{device}: {torch.backends.cpu.get_cpu_capability() if on_cpu else torch.cuda.get_device_name(device)}"
         )
-        if on_cpu or HAS_CUDA:
+        if on_cpu or not (reason := why_no_kernels(device)):
             passed &= _check_operations(device) & _check_pipelines(device)
-        else:
-            print("  FAILED: this build has no CUDA kernels; install again with nvcc on the PATH")
+        elif could_have_kernels(device.index):
+            print(f"  FAILED: torchvision takes this card's tensors, because {reason}")
             passed = False
+        else:
+            print(f"  torchvision takes this card's tensors, because {reason}")
     if len(devices) == 1:
         print(f"\nNo GPU is present. This build has {'' if HAS_CUDA else 'no '}CUDA kernels.")
     print("\nAll results match torchvision." if passed else "\nFAILED")

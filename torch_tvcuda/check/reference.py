@@ -43,6 +43,16 @@ PROMISES = {
 
 def expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
     """torchvision's result, with enable() off. A CPU tensor can stand in for a GPU's with `as_on_gpu`."""
+    try:
+        return _expected(case, images, as_on_gpu)
+    except RuntimeError as error:
+        # torch's CUDA resize refuses large reductions. The CPU then does the same sums, in float32.
+        if "too much shared memory" not in str(error).lower():
+            raise
+    return _expected(case, images.cpu(), as_on_gpu)
+
+
+def _expected(case: Case, images: torch.Tensor, as_on_gpu: bool) -> torch.Tensor:
     name, mode, dtype = case.name, case.arguments.get("interpolation"), images.dtype
     # torchvision has the first two nowhere else. A GPU's matrix product moves a warp's ties, and its
     # convolution may run in TF32.

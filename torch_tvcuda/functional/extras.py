@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.cuda import Stream
 from torchvision.tv_tensors import Mask
 
-from ..interchange import Layout, Producer, channels_first, imported, layout_of
+from ..interchange import Layout, Producer, channels_first, imported, is_foreign, layout_of
 from ..lowering.arguments import Interpolation, interpolation_name
 from ._call import Numbers, as_regions, as_tensor, call_extra, on_images, on_stream
 
@@ -42,7 +42,7 @@ def remap(
     stream: Stream | None = None,
 ) -> Tensor:
     """Reads each output pixel from the (x, y) that `map`, of shape (H, W, 2) or (N, H, W, 2), holds for it."""
-    if not hasattr(map, "__dlpack__"):
+    if not isinstance(map, Tensor) and not is_foreign(map):
         raise TypeError(f"map must be a tensor or an array, got {type(map).__name__}")
     mode = "nearest" if type(inpt) is Mask else interpolation_name(interpolation)
     return on_images(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
-from ..rows import uploaded
+from ..rows import floats, traced_on, uploaded
 from ..stages import (
     DTYPES,
     MAX_BLUR_RADIUS,
@@ -89,7 +89,7 @@ def erase(
     top, height = _sliced(integer(i, "i"), integer(h, "h"), image.height)
     left, width = _sliced(integer(j, "j"), integer(w, "w"), image.width)
     source = image.source
-    values = plain_tensor(v, "v") if isinstance(v, torch.Tensor) else torch.tensor(number(v, "v"), device="cpu")
+    values = plain_tensor(v, "v") if isinstance(v, torch.Tensor) else _value(number(v, "v"), source)
     shape = (*source.shape[:-3], image.channels, height, width)
     while values.ndim > len(shape) and values.shape[0] == 1:
         values = values[0]
@@ -102,6 +102,11 @@ def erase(
     if values.device != source.device:
         values = uploaded(values, source.device)
     return [Paste(Crop(top, left, height, width), values, bool(inplace))]
+
+
+def _value(value: float, source: torch.Tensor) -> torch.Tensor:
+    traced = traced_on(source)
+    return torch.tensor(value, device="cpu") if traced is None else floats([value], traced)[0]
 
 
 def _sliced(start: int, length: int, side: int) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from torchvision.transforms import v2
 
 from ..batch import driver as batch_driver
 from ..batch.batch import Batch
+from ..batch.capture import Capturing
 from ..batch.rules import rule
 from ..interchange import Layout, is_foreign
 from ..stages import Unsupported
@@ -79,14 +80,21 @@ def run(
         if batch.is_empty():
             return inputs if len(inputs) > 1 else inputs[0]
         batch.begin()
-        batch_driver.walk(transforms, batch)
-        return batch.value()
+        if batch.dice.captured:
+            with Capturing():
+                return _walked(transforms, batch)
+        return _walked(transforms, batch)
     if stream is None and sample_type is Sample:
         return fixed.run(transforms, inputs, (Unsupported,))
     if stream is None:
         return driver.run(transforms, sample_type(inputs, (Unsupported,)))
     with stream.lent():
         return driver.run(transforms, sample_type(inputs, (Unsupported,)))
+
+
+def _walked(transforms: Sequence[driver.Transform], batch: Batch) -> Any:
+    batch_driver.walk(transforms, batch)
+    return batch.value()
 
 
 _run_outside_graph = torch.compiler.disable(run)

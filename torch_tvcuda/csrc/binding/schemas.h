@@ -44,7 +44,8 @@ inline void define_families(torch::Library& library) {
   library.def(
       "measure(Tensor images, Tensor? regions, bool inclusive, Tensor? means, int wanted) -> "
       "Tensor[]");
-  library.def("upload(Tensor like, Tensor host) -> Tensor");
+  // The tag has Inductor keep it out of CUDA graphs, which would replay the values first seen.
+  library.def("upload(Tensor like, Tensor host) -> Tensor", {at::Tag::cudagraph_unsafe});
   library.def("erase_(Tensor(a!)[] images, Tensor boxes, Tensor values) -> ()");
   library.def(
       "draw_boxes(Tensor uniforms, Tensor sizes, float[2] scale, float[2] ratio, bool erases) -> "

@@ -30,6 +30,10 @@ cudaError_t run(const MeasureJob& job, Queue queue);
 cudaError_t run(const EraseJob& job, Queue queue);
 cudaError_t run(const DrawJob& job, Queue queue);
 
+constexpr int kEmbeddedBytes = 4000;  // the most that `embed` takes
 cudaError_t embed(const void* host, int64_t count, void* to, cudaStream_t stream);
+
+// All kernels are built for the same cards, so one can answer for the rest.
+const void* any_kernel();
 
 }  // namespace tvcuda::cuda
