@@ -39,6 +39,7 @@ class EmulatedBackend {
     }
     memory.in_place = gaps != 0 || job.source[0].begin == job.target[0].begin ||
                       std::is_same_v<FamilyJob, EraseJob>;
+    for (int i = 0; i < job.count; ++i) memory.in_place |= job.leaves(i);
     if constexpr (std::is_same_v<FamilyJob, NoiseJob>) {
       for (const emulator::Region noise : regions(job.noise, job.count))
         memory.readable.push_back(noise);

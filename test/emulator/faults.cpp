@@ -31,11 +31,11 @@ __global__ void reverse_kernel(const std::string* fault, const uint8_t* in, uint
   if (has("misaligned pair")) *shared_at<uint2>(4) = make_uint2(0, 0);
   if (has("global atomic")) atomicAdd(reinterpret_cast<uint32_t*>(out), 1u);
   if (float sums[4] = {}; has("skipped mma") && i != 3) multiply_tiles(sums, 0, 0, 0, 0, 0, 0);
-  if (has("async read overrun")) copy_async(words, in + 4 * kWords);
-  if (has("async write overrun")) copy_async(words + kWords, in);
-  if (has("misaligned async")) copy_async(words + 2, in);
+  if (has("async read overrun")) copy_async(address_of(words), in + 4 * kWords);
+  if (has("async write overrun")) copy_async(address_of(words + kWords), in);
+  if (has("misaligned async")) copy_async(address_of(words + 2), in);
   if (fault->starts_with("copied")) {
-    if (i % 4 == 0) copy_async(words + i, in + 4 * i);
+    if (i % 4 == 0) copy_async(address_of(words + i), in + 4 * i);
     if (!has("copied without commit")) commit_copies();
     if (has("copied before another group")) commit_copies();
     wait_for_copies<1>();
@@ -45,7 +45,7 @@ __global__ void reverse_kernel(const std::string* fault, const uint8_t* in, uint
   }
   if (!has("missing barrier") && !(has("skipped barrier") && i == 7)) block_barrier();
   if (!(has("unwritten output") && i == 9)) store_global(out + 4 * i, words[kWords - 1 - i]);
-  if (has("copied over readers") && i % 4 == 0) copy_async(words + i, in + 4 * i);
+  if (has("copied over readers") && i % 4 == 0) copy_async(address_of(words + i), in + 4 * i);
   if (has("racing blocks")) store_global(out, blockIdx.x);
 }
 

@@ -52,23 +52,6 @@ inline float flushed(float value) {
 }  // namespace emulator
 
 template <class T>
-T __ldg(const T* from) {
-  emulator::check_global_access(from, sizeof(T), false);
-  return *from;
-}
-
-template <class T>
-T __ldca(const T* from) {
-  return __ldg(from);
-}
-
-template <class T>
-void __stwb(T* to, T value) {
-  emulator::check_global_access(to, sizeof(T), true);
-  *to = value;
-}
-
-template <class T>
 T atomicAdd(T* address, std::type_identity_t<T> value) {
   return emulator::update_shared(address, [&](T old) { return old + value; });
 }
@@ -149,6 +132,7 @@ inline int __ffs(int value) { return __builtin_ffs(value); }
 inline int __popc(uint32_t value) { return std::popcount(value); }
 
 inline float __saturatef(float value) { return value > 0 ? fminf(value, 1) : 0; }
+inline float __fmul_rz(float a, float b) { return emulator::fused(FE_TOWARDZERO, a, b, -0.f); }
 inline float __fadd_rz(float a, float b) { return emulator::fused(FE_TOWARDZERO, a, 1, b); }
 inline float __fadd_rd(float a, float b) { return emulator::fused(FE_DOWNWARD, a, 1, b); }
 inline float __fmaf_rz(float a, float b, float c) {
@@ -161,7 +145,38 @@ inline float __fdividef(float a, float b) { return a * emulator::flushed(1 / b);
 
 namespace tvcuda::cuda {
 
-inline void copy_async(void* shared, const void* global) { emulator::start_copy(shared, global); }
+extern uint4 shared_storage[];
+
+// As on sm_90, where a block's own shared memory does not start at address 0.
+constexpr int kFirstAddress = 1024;
+
+inline int address_of(const void* shared) {
+  return kFirstAddress + (uintptr_t(shared) - uintptr_t(shared_storage));
+}
+
+template <class T>
+T* at_address(int address) {
+  T* const shared = reinterpret_cast<T*>(uintptr_t(shared_storage) + address - kFirstAddress);
+  emulator::require_shared(shared, alignof(T));
+  return shared;
+}
+
+template <class T>
+T load_global(const uint8_t* from) {
+  emulator::check_global_access(from, sizeof(T), false);
+  return *reinterpret_cast<const T*>(from);
+}
+
+template <class T>
+void store_global(uint8_t* to, T value) {
+  emulator::check_global_access(to, sizeof(T), true);
+  *reinterpret_cast<T*>(to) = value;
+}
+
+inline void copy_async(int address, const void* global) {
+  emulator::start_copy(at_address<uint8_t>(address), global);
+}
+
 inline void commit_copies() { emulator::commit_copies(); }
 
 template <int kPending>
@@ -220,6 +235,11 @@ inline void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column) {
                        offers[(lane % 4 * 2 + i % 2) * 4 + k].words[2], sums[i]);
     }
   }
+}
+
+inline void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column, uint2 more_rows,
+                           uint32_t more_column) {
+  multiply_bytes(sums, rows, column), multiply_bytes(sums, more_rows, more_column);
 }
 
 inline float rough_reciprocal(float value) {

@@ -3,10 +3,6 @@
 
 namespace tvcuda::cuda::probed {
 
-TV_DEVICE void copy_async(void* shared, const void* global) {
-  const uint32_t to = __cvta_generic_to_shared(shared);
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
-}
 
 TV_DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 

@@ -102,7 +102,7 @@ class CpuBackend {
     FamilyJob job = batch;
     job.height = job.target[image].height, job.width = job.target[image].width;
     bottom = lesser(bottom, job.height);
-    if (top >= bottom) return;
+    if (top >= bottom || job.leaves(image)) return;
 
     bool skips = job.skips(image);
     Statistics statistics{};

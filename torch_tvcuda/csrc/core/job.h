@@ -81,6 +81,9 @@ struct Job {
     return modes.fields ? Mode(clamp(*modes[image], 0, int(last))) : usual;
   }
 
+  // A negative mode leaves the image's target to another call.
+  TV_INLINE bool leaves(uint32_t image) const { return modes.fields && *modes[image] < 0; }
+
   // Such an image goes straight to its program.
   TV_INLINE bool skips(uint32_t image) const { return !mode(image, true, true); }
 

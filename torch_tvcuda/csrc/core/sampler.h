@@ -69,8 +69,9 @@ struct Stretch {
   TV_INLINE int end() const { return first + count; }
 };
 
-// One axis of a resize from `inputs` to `outputs` pixels.
-template <class Real>
+// One axis of a resize from `inputs` to `outputs` pixels. On CUDA torch never rounds the centre of
+// an antialiasing window, since nvcc fuses it into each use.
+template <class Real, bool kOnCuda = false>
 struct Sampler {
   Filter filter;
   int inputs;
@@ -107,10 +108,12 @@ struct Sampler {
   TV_INLINE Taps<Real> taps(int output) const {
     const Real half = 0.5;
     if (antialiases()) {
-      const Real centre = scale * (output + half);
-      const int first = inside(int(centre - radius + half));
-      const int end = clamp(int(centre + radius + half), first + 1, inputs);
-      return {first, end - first, first - centre + half};
+      const auto centre_plus = [&](Real shift) TV_INLINE_LAMBDA {
+        return kOnCuda ? Real(fma(scale, output + half, shift)) : scale * (output + half) + shift;
+      };
+      const int first = inside(int(centre_plus(-radius) + half));
+      const int end = clamp(int(centre_plus(radius) + half), first + 1, inputs);
+      return {first, end - first, half - centre_plus(Real(-first))};
     }
     if (!interpolates()) return {nearest(output), 1, 0};
     Real position = Real(fma(scale, output + half, -half));

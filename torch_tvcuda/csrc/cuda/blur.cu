@@ -22,12 +22,61 @@ struct Axes {
           job.source.dtype) {}
 };
 
-constexpr int kByteThreads = 192, kByteColumns = 128;
+constexpr int kMaxByteWarps = 8;
+
+constexpr int kMostPadding = 2 * kChunkBytes;
+
+// Only pixels of the image are fetched. The margins beside it are copied from those, and the
+// filter itself finds the rows for those above and below.
+template <int kChannels>
+struct ByteBlock : Block<uint8_t, kChannels> {
+  using Block<uint8_t, kChannels>::reader, Block<uint8_t, kChannels>::strip;
+
+  TV_DEVICE Range fetched(Stretch rows) const {
+    const int first = greater(rows.first - reader.y_margin, 0);
+    return {first, lesser(rows.end() + reader.y_margin, strip.height) - first};
+  }
+
+  TV_DEVICE void plan(int turn, Stretch rows) {
+    // Eight rows are read at once, and must not start in the same few banks.
+    const auto padded = [&](int pitch) {
+      for (int i = 0; i < 2 && reader.x_margin > 0 && (pitch + 10) % 64 <= 20; ++i) pitch += kChunkBytes;
+      return pitch;
+    };
+    reader.plan(turn, fetched(rows), reader.columns, padded, false);
+  }
+
+  TV_DEVICE void request(int turn, int buffer) const { reader.request(turn, buffer); }
+
+  TV_DEVICE void reflect_sides(const Tile& tile, int rows) const {
+    const Range columns = reader.columns;
+    const int before = greater(-columns.start, 0);
+    const int after = greater(columns.start + columns.length - strip.width, 0);
+    if (before + after == 0) return;
+    const Divider width(before + after);
+    const int first = width.quotient(own_thread()), step = width.quotient(block_threads());
+    if (const int i = own_thread() - first * width.divisor; first < step && i < before + after) {
+      const int x = i < before ? i : columns.length - 1 - (i - before);
+      const int twin = apply_border(Border::Reflect, columns.start + x, strip.width) - columns.start;
+      const int distance = (twin - x) * tile.pixel;
+#pragma unroll 1
+      for (int at = tile.at(0, first, x); at < tile.at(0, rows, x); at += step * tile.row) {
+        uint8_t levels[kChannels];
+        TV_UNROLL
+        for (int c = 0; c < kChannels; ++c) levels[c] = *at_address<uint8_t>(at + c * tile.plane + distance);
+        TV_UNROLL
+        for (int c = 0; c < kChannels; ++c) *at_address<uint8_t>(at + c * tile.plane) = levels[c];
+      }
+    }
+    block_barrier();
+  }
+};
 
 template <int kChannels>
-__global__ void __launch_bounds__(kByteThreads, 4)
+__global__ void __launch_bounds__(kMaxByteWarps* kWarp, kChannels == 1 ? 3 : 2)
     blur_bytes_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
-  auto& block = block_state<Block<uint8_t, kChannels>>();
+  if (tiling.idles(job)) return;
+  auto& block = block_state<ByteBlock<kChannels>>();
   if (leads_warp(kSourceWarp) || own_warp() == kFamilyWarp) {
     const Strip strip = tiling.strip(job);
     const View image = job.source[strip.image];
@@ -36,43 +85,57 @@ __global__ void __launch_bounds__(kByteThreads, 4)
       const int pixel = image.is_interleaved(kChannels, 1) ? kChannels : 1;
       shared_at<ByteWeights>(tiling.own_offset)->fill(axes.y, axes.x, pixel);
     } else {
-      block.reader = {whole_source<uint8_t, kChannels>(image, strip, Border::Reflect), strip,
-                      axes.y.radius, axes.x.radius};
+      block.reader.open(image, strip, Border::Reflect, axes.y.radius, axes.x.radius);
     }
   }
   block.open(job, tiling);
-  const auto& reader = block.reader;
-  block.walk(
-      tiling, [&](Stretch rows, int buffer) { reader.request(rows, buffer); },
-      [&](Stretch rows, int buffer, int spare) {
-        const Tile from = reader.complete(rows, buffer);
-        if (reader.y_margin == 0 && reader.x_margin == 0) return from;
-        const Tile to = block.target.canvas(rows, spare);
-        const int reach = 2 * reader.x_margin * from.pixel;
-        const bool is_short = 2 * reader.y_margin <= kGroup;
-        const auto blur = reach <= kBand && is_short          ? 0
-                          : reach <= 2 * kBand || kChannels == 1 ? 1
-                                                                 : 2;
-        const int source_rows = rows.count + 2 * reader.y_margin, columns = block.strip.columns;
-        if (blur == 0)
-          blur_bytes<kChannels, 2, 2>(tiling.own_offset, from, source_rows, to, rows.count, columns);
-        if (blur == 1)
-          blur_bytes<kChannels, 3, 4>(tiling.own_offset, from, source_rows, to, rows.count, columns);
-        if (blur == 2)
-          blur_bytes<kChannels, 6, 4>(tiling.own_offset, from, source_rows, to, rows.count, columns);
-        block_barrier();
-        return to;
-      });
+  auto& reader = block.reader;
+  block.walk(tiling, block, [&](const Turn& turn) {
+    const Tile from = reader.complete(turn.index, turn.buffer);
+    if (reader.y_margin == 0 && reader.x_margin == 0) return from;
+    const Range fetched = block.fetched(turn.rows);
+    block.reflect_sides(from, fetched.length);
+    const int rows = turn.rows.count, reach = 2 * reader.x_margin * from.pixel;
+    const Tile to = block.target.canvas({turn.rows.first, round_up(rows, +kGroup)}, turn.spare);
+    const auto blur = [&](auto kernel) {
+      const int top = turn.rows.first - reader.y_margin, height = block.strip.height;
+      const auto row_of = [=](int index) {
+        const int row = height > 2 * kMaxByteRadius ? lesser(abs(top + index), 2 * height - 2 - top - index)
+                                                    : apply_border(Border::Reflect, top + index, height);
+        return lesser<uint32_t>(row - fetched.start, fetched.length - 1);
+      };
+      kernel.run(shared_address(tiling.own_offset), from, row_of, to, rows, block.strip.columns);
+    };
+    if (reach <= kBand && 2 * reader.y_margin <= kGroup) {
+      blur(ByteBlur<kChannels, 2, 2>{});
+    } else if (reach <= 2 * kBand || kChannels == 1) {
+      blur(ByteBlur<kChannels, 3, 4>{});
+    } else {
+      blur(ByteBlur<kChannels, 6, 4>{});
+    }
+    block_barrier();
+    return to;
+  });
 }
 
+// A warp has one piece of each tile's rows, so tiles are narrow enough to be tall.
 template <int kChannels>
 cudaError_t blur_on_tensor_cores(const BlurJob& job, Queue queue) {
-  Tiling tiling(job, kChannels, kByteColumns, sizeof(ByteWeights));
-  const int rows = tiling.fitting_rows(job.y_radius, job.x_radius) / kGroup * kGroup;
-  tiling.cut(job, rows, 8, kMaxSide, kGroup);
+  const int most_columns = kChannels == 1 ? kMaxByteWarps * kPiece : is_interleaved(job) ? 80 : 64;
+  Tiling tiling(job, kChannels, most_columns, sizeof(ByteWeights));
+  tiling.padding = kMostPadding;
+  tiling.cut(job, tiling.fitting_rows(job.y_radius, job.x_radius) / kGroup * kGroup, 4, kMaxSide, kGroup);
   tiling.set_margins(job.y_radius, job.x_radius);
-  return launch(blur_bytes_kernel<kChannels>, tiling.blocks(job), kByteThreads, tiling.shared_bytes,
-                queue.stream, job, tiling);
+  const int warps = tiling.planes * divide_up(tiling.columns * kChannels / tiling.planes, +kPiece);
+  return launch(blur_bytes_kernel<kChannels>, tiling.blocks(job),
+                greater(warps * kWarp, +kFewestThreads), tiling.shared_bytes, queue.stream, job, tiling);
+}
+
+// Planes that never meet are blurred apart, in wider tiles.
+bool keeps_planes_apart(const BlurJob& job) {
+  return job.steps == 0 && job.target_channels == job.channels &&
+         !job.source.descriptors.external && !job.target.descriptors.external &&
+         job.source[0].column_stride == 1 && job.target[0].column_stride == size_of(job.target.dtype);
 }
 
 constexpr int kThreads = 256, kOutputs = 8, kMaxTaps = 2 * kMaxBlurRadius + 1;
@@ -120,9 +183,26 @@ struct FloatBlock : Writer<T, kChannels> {
   Axes axes;
 };
 
+// Nothing is fetched. Each tile only needs to know where its rows lie.
+template <class T, int kChannels>
+struct RowFinder {
+  const FloatBlock<T, kChannels>& block;
+  FloatWeights& weights;
+
+  TV_DEVICE void plan(int, Stretch) const {}
+
+  TV_DEVICE void request(int turn, int) const {
+    if (own_thread() >= kMaxTaps + 2 * kOutputs) return;
+    const Gaussian& axis = block.axes.y;
+    const int row = block.strip.top + turn * kOutputs + lesser(own_thread(), kOutputs + 2 * axis.radius - 1);
+    weights.row_offsets[own_thread()] = axis.inside(row - axis.radius) * block.image.row_stride;
+  }
+};
+
 template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, 2)
     blur_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
+  if (tiling.idles(job)) return;
   auto& block = block_state<FloatBlock<T, kChannels>>();
   FloatWeights& weights = *shared_at<FloatWeights>(tiling.own_offset);
   if (own_warp() == kFamilyWarp) {
@@ -134,18 +214,12 @@ __global__ void __launch_bounds__(kThreads, 2)
   block.open(job, tiling);
   const Strip& strip = block.strip;
   const Gaussian &y_axis = block.axes.y, &x_axis = block.axes.x;
-  block.walk(
-      tiling,
-      [&](Stretch rows, int) {
-        if (const int i = own_thread(); i < kMaxTaps + 2 * kOutputs) {
-          const int row = rows.first + lesser(i, rows.count + 2 * y_axis.radius - 1);
-          weights.row_offsets[i] = y_axis.inside(row - y_axis.radius) * block.image.row_stride;
-        }
-      },
-      [&](Stretch rows, int buffer, int spare) {
+  RowFinder<T, kChannels> finder{block, weights};
+  block.walk(tiling, finder, [&](const Turn& turn) {
+        const Stretch rows = turn.rows;
         const int width = strip.columns + 2 * x_axis.radius;
         const int pitch = filtered_pitch(strip.columns, x_axis.radius);
-        float* const filtered = shared_at<float>(buffer);
+        float* const filtered = at_address<float>(turn.buffer);
         float sums[kOutputs];
         const bool interleaved = block.image.is_interleaved(kChannels, sizeof(T));
 #pragma unroll 1
@@ -163,7 +237,7 @@ __global__ void __launch_bounds__(kThreads, 2)
         }
         block_barrier();
 
-        const Tile to = block.target.canvas(rows, spare);
+        const Tile to = block.target.canvas(rows, turn.spare);
         constexpr int kLines = kChannels * kOutputs;
 #pragma unroll 1
         for (uint32_t i = own_thread(); i / kLines * kOutputs < strip.columns; i += kThreads) {
@@ -184,7 +258,7 @@ __global__ void __launch_bounds__(kThreads, 2)
 
 template <class T, int kChannels>
 cudaError_t blur_in_float(const BlurJob& job, Queue queue) {
-  constexpr int kLines = kChannels * kOutputs, kRoom = 36 * 1024;
+  constexpr int kLines = kChannels * kOutputs, kRoom = 34 * 1024;
   const int columns = (kRoom / kLines - 8 * job.x_radius - 36) / (4 + sizeof(T));
   Tiling tiling(job, kChannels, columns & -kChunkBytes, sizeof(FloatWeights));
   tiling.cut(job, kOutputs, 8, kMaxSide, kOutputs);
@@ -197,9 +271,10 @@ cudaError_t blur_in_float(const BlurJob& job, Queue queue) {
 
 cudaError_t run(const BlurJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    return sizeof(T) == 1 && greater(job.y_radius, job.x_radius) <= kMaxByteRadius
-               ? blur_on_tensor_cores<kChannels>(job, queue)
-               : blur_in_float<T, kChannels>(job, queue);
+    if (sizeof(T) > 1 || greater(job.y_radius, job.x_radius) > kMaxByteRadius)
+      return blur_in_float<T, kChannels>(job, queue);
+    return keeps_planes_apart(job) ? blur_on_tensor_cores<1>(job, queue)
+                                   : blur_on_tensor_cores<kChannels>(job, queue);
   });
 }
 

@@ -15,12 +15,14 @@ namespace tvcuda::cuda {
 constexpr int kMaxByteRadius = 12;
 // The sides of a product: it makes kBand bytes of each of kGroup rows.
 constexpr int kBand = 16, kGroup = 8;
+constexpr int kPiece = 2 * kBand;
 
 // Each starts with zeros, so that any diagonal of the band is a plain load.
 struct ByteWeights {
   uint8_t across[2][kBand + 7 * kBand];  // low bytes and high bytes
   uint16_t down[kGroup + 4 * kGroup];
   int y_bits, x_bits;  // by which the weights are shifted further, to fill their 16
+  int y_bias;          // the mean product of low bytes, which is left out, and a half to round
 
   // One whole warp must call this. `pixel` is the distance between taps across.
   TV_DEVICE void fill(const Gaussian& y, const Gaussian& x, int pixel) {
@@ -28,6 +30,8 @@ struct ByteWeights {
       reinterpret_cast<uint8_t*>(this)[i] = 0;
     __syncwarp();
     const uint32_t y_weight = own_weight(y, y_bits), x_weight = own_weight(x, x_bits);
+    const int low_bytes = warp_sum(y_weight & 255);
+    if (own_lane() == 0) y_bias = low_bytes / 2 + (1 << 15 << y_bits);
     if (own_lane() <= 2 * y.radius) down[kGroup + own_lane()] = y_weight;
     if (own_lane() > 2 * x.radius) return;
     across[0][kBand + own_lane() * pixel] = x_weight & 255;
@@ -48,96 +52,130 @@ struct ByteWeights {
   }
 };
 
-TV_DEVICE void drop(int bits, int (&sums)[4]) {
-  TV_UNROLL
-  for (int& sum : sums) sum >>= bits;
-}
-
-// An output's taps span kBands bands across, and kGroups groups down. `from` starts at the margins'
-// corner, and has `source_rows` rows.
+// An output's taps span kBands bands across, and kGroups groups down.
 template <int kChannels, int kBands, int kGroups>
-TV_DEVICE void blur_bytes(int weights_offset, const Tile& from, int source_rows, const Tile& to,
-                          int rows, int columns) {
-  const int g = own_lane() / 4, t = own_lane() % 4;
-  const ByteWeights& weights = *shared_at<ByteWeights>(weights_offset);
-  const int x_bits = weights.x_bits, x_half = 1 << 7 << x_bits;
-  const int y_bits = weights.y_bits, y_half = 1 << 23 << y_bits;
-  uint2 across[2][kBands];
-  TV_UNROLL
-  for (int i = 0; i < 2 * kBands; ++i) {
-    const int first = weights_offset + i / kBands * sizeof(ByteWeights::across[0]) + kBand +
-                      i % kBands * kBand + 4 * t - g;
-    uint32_t upper[1], lower[1];
-    load_words(first, upper), load_words(first - 8, lower);
-    across[i / kBands][i % kBands] = make_uint2(upper[0], lower[0]);
-  }
-  // A held word is the low bytes of two rows, then their high bytes. Their products with the low
-  // and the high bytes of a weight have three magnitudes.
-  uint32_t down[3][kGroups];
-  TV_UNROLL
-  for (int j = 0; j < kGroups; ++j) {
-    const uint16_t* two = weights.down + kGroup * (j + 1) + 2 * t - g;
-    down[1][j] = __byte_perm(two[0], two[1], 0x4051);
-    down[0][j] = down[1][j] >> 16, down[2][j] = down[1][j] << 16;
-  }
-
-  const bool interleaved = kChannels > 1 && from.pixel > 1;
-  const int length = columns * from.pixel, pieces = divide_up<uint32_t>(length, 2 * kBand);
+class ByteBlur {
+ public:
+  // `from` starts at the left margin, and `row_of` finds its rows, counting from the top margin.
+  // `to` has whole groups.
+  template <class Rows>
+  TV_DEVICE void run(int weights, const Tile& from, Rows row_of, const Tile& to, int rows,
+                     int columns) {
+    load_weights(weights);
+    const bool interleaved = kChannels > 1 && from.pixel > 1;
+    const int length = columns * from.pixel, pieces = divide_up<uint32_t>(length, kPiece);
 #pragma unroll 1
-  for (int task = own_warp(); task < (interleaved ? 1 : kChannels) * pieces; task += block_warps()) {
-    const int plane = kChannels == 1 ? 0 : (task >= pieces) + (task >= 2 * pieces);
-    const int left = (task - plane * pieces) * 2 * kBand;
-    const int first = from.origin + plane * from.plane + left + 4 * t;
-    int places[4];
-    TV_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const uint32_t byte = left + 8 * i + g;
-      places[i] = interleaved ? to.at(byte % kChannels, 2 * t, byte / kChannels)
-                              : to.at(plane, 2 * t, byte);
-    }
-    uint2 held[2][kGroups];
-#pragma unroll 1
-    for (int top = 0; top < rows + (kGroups - 1) * kGroup; top += kGroups * kGroup) {
+    for (int task = own_warp(); task < (interleaved ? 1 : kChannels) * pieces; task += block_warps()) {
+      const int plane = kChannels == 1 ? 0 : (task >= pieces) + (task >= 2 * pieces);
+      const int left = (task - plane * pieces) * kPiece, room = length - left - g();
+      const int first = from.origin + plane * from.plane + left + 4 * t();
+      int index = g();
+      int places[4];
       TV_UNROLL
-      for (int slot = 0; slot < kGroups; ++slot) {
-        const int row = top + slot * kGroup, output = row - (kGroups - 1) * kGroup;
-        if (output >= rows) break;
-        const int line = first + lesser(row + g, source_rows - 1) * from.row;
-        const uint32_t* words = shared_at<uint32_t>(line & ~3);
-        uint32_t bytes[kBands + 1];
+      for (int i = 0; i < 4; ++i) {
+        const uint32_t byte = left + 8 * i + g();
+        places[i] = interleaved ? to.at(byte % kChannels, 2 * t(), byte / kChannels)
+                                : to.at(plane, 2 * t(), byte);
+      }
+      const auto take = [&](int slot) {
+        filter_across(first + row_of(index) * from.row, slot);
+        index += kGroup;
+      };
+      TV_UNROLL
+      for (int slot = 0; slot < kGroups - 1; ++slot) take(slot);
+#pragma unroll 1
+      for (int left_over = rows; left_over > 0;) {
         TV_UNROLL
-        for (int i = 0; i <= kBands; ++i) bytes[i] = word_at(words[4 * i], words[4 * i + 1], line);
-        TV_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          int sums[4] = {x_half, x_half, x_half, x_half};
+        for (int slot = 0; slot < kGroups; ++slot) {
+          if (slot > 0 && left_over <= 0) break;
+          take((slot + kGroups - 1) % kGroups);
+          filter_down(slot, [&](int place, int y, uint32_t level) {
+            if (8 * place < room) *at_address<uint8_t>(places[place] + y * to.row) = level;
+          });
           TV_UNROLL
-          for (int i = 0; i < 2 * kBands; ++i) {
-            if (i == kBands) drop(8, sums);
-            multiply_bytes(sums, across[i / kBands][i % kBands], bytes[half + i % kBands]);
-          }
-          drop(x_bits, sums);
-          held[half][slot] = make_uint2(__byte_perm(sums[0], sums[1], 0x5140),
-                                        __byte_perm(sums[2], sums[3], 0x5140));
-        }
-        if (output < 0) continue;
-        TV_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          int sums[4] = {y_half, y_half, y_half, y_half};
-          TV_UNROLL
-          for (int i = 0; i < 3 * kGroups; ++i) {
-            multiply_bytes(sums, held[half][(slot + 1 + i) % kGroups], down[i / kGroups][i % kGroups]);
-            if (i % kGroups == kGroups - 1) drop(i + 1 < 3 * kGroups ? 8 : 8 + y_bits, sums);
-          }
-          TV_UNROLL
-          for (int i = 0; i < 4; ++i) {
-            const int place = 2 * half + i / 2, y = output + i % 2;
-            if (left + 8 * place + g < length && y + 2 * t < rows)
-              *shared_at<uint8_t>(places[place] + y * to.row) = sums[i];
-          }
+          for (int& place : places) place += kGroup * to.row;
+          left_over -= kGroup;
         }
       }
     }
   }
-}
+
+ private:
+  // A lane's place in the matrices.
+  static TV_DEVICE int g() { return own_lane() / 4; }
+  static TV_DEVICE int t() { return own_lane() % 4; }
+
+  TV_DEVICE void load_weights(int address) {
+    const ByteWeights& weights = *at_address<ByteWeights>(address);
+    TV_UNROLL
+    for (int i = 0; i < 2 * kBands; ++i) {
+      const int first = address + i / kBands * sizeof weights.across[0] + kBand +
+                        i % kBands * kBand + 4 * t() - g();
+      uint32_t words[3];
+      load_words(first - 8, words);
+      across_[i / kBands][i % kBands] = make_uint2(words[2], words[0]);
+    }
+    TV_UNROLL
+    for (int j = 0; j < kGroups; ++j) {
+      const uint16_t* two = weights.down + kGroup * (j + 1) + 2 * t() - g();
+      down_[0][j] = __byte_perm(two[0], two[1], 0x4051);
+      down_[1][j] = down_[0][j] << 16;
+    }
+    x_gain_ = 256 >> weights.x_bits, y_shift_ = 16 + weights.y_bits, y_bias_ = weights.y_bias;
+  }
+
+  template <int kCount, class Rows, class Columns>
+  static TV_DEVICE void multiply(int (&sums)[4], Rows rows, Columns columns) {
+    TV_UNROLL
+    for (int i = 0; i + 1 < kCount; i += 2)
+      multiply_bytes(sums, rows(i), columns(i), rows(i + 1), columns(i + 1));
+    if (kCount % 2) multiply_bytes(sums, rows(kCount - 1), columns(kCount - 1));
+  }
+
+  // A held word is the low bytes of two rows' values, then their high bytes.
+  TV_DEVICE void filter_across(int line, int slot) {
+    const uint32_t* words = at_address<uint32_t>(line & ~3);
+    uint32_t bytes[kBands + 1];
+    TV_UNROLL
+    for (int i = 0; i <= kBands; ++i) bytes[i] = word_at(words[4 * i], words[4 * i + 1], line);
+    int sums[2][2][4] = {};
+    TV_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      multiply<kBands>(
+          sums[i / 2][i % 2], [&](int band) { return across_[i % 2][band]; },
+          [&](int band) { return bytes[i / 2 + band]; });
+    }
+    TV_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const auto value = [&](int i) {
+        return uint32_t(sums[half][1][i] * 256 + sums[half][0][i]) * x_gain_ + 0x8000;
+      };
+      held_[half][slot] = make_uint2(__byte_perm(value(0), value(1), 0x7362),
+                                     __byte_perm(value(2), value(3), 0x7362));
+    }
+  }
+
+  // Calls `put(which eighth byte, row, level)`. The oldest group is in `slot`.
+  template <class Put>
+  TV_DEVICE void filter_down(int slot, Put put) const {
+    int sums[2][2][4] = {};
+    TV_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      multiply<kGroups>(
+          sums[i / 2][i % 2], [&](int held) { return held_[i / 2][held]; },
+          [&](int held) { return down_[i % 2][(held + kGroups - slot) % kGroups]; });
+    }
+    TV_UNROLL
+    for (int i = 0; i < 8; ++i) {
+      const auto& [low, high] = sums[i / 4];
+      put(i / 2, i % 2, (high[i % 4] * 256 + low[i % 4] + y_bias_) >> y_shift_);
+    }
+  }
+
+  uint2 across_[2][kBands];    // the weights' low bytes, and their high bytes
+  uint32_t down_[2][kGroups];  // for products of a low and a high byte, and of two high bytes
+  uint2 held_[2][kGroups];
+  int x_gain_, y_shift_, y_bias_;
+};
 
 }  // namespace tvcuda::cuda

@@ -49,16 +49,7 @@ TV_DEVICE T* shared_at(int byte_offset) {
   return reinterpret_cast<T*>(reinterpret_cast<uint8_t*>(shared_storage) + byte_offset);
 }
 
-// Not through the read-only cache, since a kernel may overwrite its source.
-template <class T>
-TV_DEVICE T load_global(const uint8_t* from) {
-  return __ldca(reinterpret_cast<const T*>(from));
-}
-
-template <class T>
-TV_DEVICE void store_global(uint8_t* to, T value) {
-  __stwb(reinterpret_cast<T*>(to), value);
-}
+TV_DEVICE int shared_address(int byte_offset) { return address_of(shared_storage) + byte_offset; }
 
 // A struct of whole chunks.
 template <class T>
@@ -95,6 +86,9 @@ TV_DEVICE void await_copies() {
   wait_for_copies();
   block_barrier();
 }
+
+template <int kValue>
+using Number = std::integral_constant<int, kValue>;
 
 // Moves the first kBy values to the end. A loop that is not unrolled works on the first and then
 // rotates, since an index that varies would move the array out of registers.

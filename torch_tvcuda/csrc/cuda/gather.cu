@@ -7,20 +7,20 @@
 namespace tvcuda::cuda {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 192;
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 4 : 3)
+__global__ void __launch_bounds__(kThreads, 4)
     gather_kernel(const __grid_constant__ Job job, const __grid_constant__ Tiling tiling) {
   auto& block = block_state<Block<T, kChannels>>();
   if (leads_warp(kSourceWarp)) {
     const Strip strip = tiling.strip(job);
     const View image = job.source[strip.image];
     const Fill fill = job.fill(strip.image);
-    block.reader = {{image, job.window(strip.image, image), strip.channel, &fill}, strip};
+    block.reader.open({image, job.window(strip.image, image), strip.channel, &fill}, strip);
   }
   block.open(job, tiling);
-  block.copy(tiling, block.reader);
+  block.copy(tiling);
 }
 
 }  // namespace
@@ -28,7 +28,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 4 : 3)
 cudaError_t run(const Job& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
     Tiling tiling(job, kChannels, widest_strip(kChannels, sizeof(T)));
-    tiling.cut(job, tiling.fitting_rows(), 4);
+    tiling.prepare_to_copy(job);
+    tiling.cut(job, tiling.fitting_rows(), 3);
     return launch(gather_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                   queue.stream, job, tiling);
   });

@@ -10,27 +10,32 @@ namespace tvcuda::cuda {
 
 // Returns whether the result is sure. `turn` must lie in [-0.5, 0.5].
 TV_DEVICE bool turn_hue_quickly(const uint32_t* levels, float turn, uint32_t* result) {
-  const float r = levels[0], g = levels[1], b = levels[2];
-  const float top = fmaxf(fmaxf(r, g), b), low = fminf(fminf(r, g), b), chroma = top - low;
-  // From red, along a hexagon with sides of `chroma`.
-  const float way = copysignf(fmaf(low, -2, top) + (g + b - r), g - b);
-  float angle = fmaf(way, rough_reciprocal(fmaf(chroma, 6, 1e-9f)), turn);
-  angle -= angle + 0x1.8p23f - 0x1.8p23f;
+  // A level's bits are already a float, the subnormal level * 2^-149. Powers of two scale it to a
+  // normal one and back, so nothing is converted.
+  constexpr float kUp = 0x1p100f, kUnit = 0x1p-49f, kGain = double(kUnitToLevels) / 255;
+  const uint32_t r = levels[0], g = levels[1], b = levels[2];
+  const uint32_t highest = greater(greater(r, g), b), lowest = lesser(lesser(r, g), b);
+  const uint32_t range = highest - lowest;
+  const float top = bit_cast<float>(highest) * kUp;
+  const float chroma = fmaf(bit_cast<float>(range), kUp, 0x1p-100f);
+  // From red, along a hexagon with sides of `range`; then in sixths of a turn, times kSixth.
+  const float way = copysignf(bit_cast<float>(g + b - r + range - lowest), bit_cast<float>(g - b));
+  constexpr float kSixth = 1 / kUp;
+  float angle = fmaf(way, rough_reciprocal(chroma), 6 * kSixth * turn);
+  angle = fmaf(fmaf(angle, kUp / 6, 0x1.8p23f) - 0x1.8p23f, -6 * kSixth, angle);
 
-  constexpr float kGain = double(kUnitToLevels) / 255;
-  const float highest = top * kGain, range = chroma * kGain;
-  float values[3];
+  // Red falls away from its own place; green and blue, towards the place opposite theirs.
+  const float falls[3] = {__saturatef(fmaf(fabsf(angle), kUp, -1)),
+                          __saturatef(fmaf(fabsf(angle + kSixth), -kUp, 2)),
+                          __saturatef(fmaf(fabsf(angle - kSixth), -kUp, 2))};
   TV_UNROLL
   for (int c = 0; c < 3; ++c) {
-    // Red falls away from its own place; green and blue, towards the place opposite theirs.
-    const float fall = c == 0 ? fmaf(fabsf(angle), 6, -1)
-                              : fmaf(fabsf(angle + (c == 1 ? 1.f : -1.f) / 6), -6, 2);
-    values[c] = fmaf(-range, __saturatef(fall), highest);
-    result[c] = truncated_level(values[c]);
+    const float value = fmaf(-chroma, falls[c], top);
+    result[c] = bit_cast<uint32_t>(__fmul_rz(fabsf(value), kGain / kUp));
   }
   // The highest and the lowest channel are never near a whole level, unless that is 0.
-  const float middle = fmaf(highest, -2, values[0] + values[1] + values[2] + range);
-  return (bit_cast<uint32_t>(fmaxf(middle, 0.5f) + 0x1p13f) & 0x3ff) != 0;
+  const float middle = fmaf(-chroma, falls[0] + falls[1] + falls[2] - 1, top);
+  return (bit_cast<uint32_t>(fmaf(fmaxf(middle, kUnit / 2), kGain / kUnit, 0x1p13f)) & 0x3ff) != 0;
 }
 
 }  // namespace tvcuda::cuda

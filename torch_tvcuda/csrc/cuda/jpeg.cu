@@ -103,8 +103,8 @@ __global__ void __launch_bounds__(kThreads, 2)
   if (job.skips(tiling.image())) return;
   auto& block = block_state<CodeBlock<kChannels>>();
   if (leads_warp(kSourceWarp)) {
-    const Strip own = tiling.strip(job);
-    block = {own, {whole_source<uint8_t, kChannels>(job.source[own.image], own), own}};
+    const Strip own = block.strip = tiling.strip(job);
+    block.reader.open(job.source[own.image], own);
   }
   block_barrier();
   const Strip& strip = block.strip;
@@ -156,7 +156,7 @@ TV_DEVICE int first_chroma_column(const Planes& planes, const Strip& strip, int 
 }
 
 template <int kChannels>
-TV_DEVICE void request_planes(const Planes& planes, const Strip& strip, int top, int offset) {
+TV_DEVICE void request_planes(const Planes& planes, const Strip& strip, int top, int buffer) {
   static_assert(kCodedBytes <= kThreads * kChunkBytes);
   if (const int byte = threadIdx.x * kChunkBytes;
       byte < (kChannels == 3 ? kCodedBytes : kLumaBytes)) {
@@ -171,9 +171,26 @@ TV_DEVICE void request_planes(const Planes& planes, const Strip& strip, int top,
       end = chroma_column(planes, plane, lesser(end / 2, (strip.width - 1) / 2) + 1);
     }
     if (column < end)
-      copy_async(shared_at<Chunk>(offset + byte), planes.row(strip.image, unit, row) + column);
+      copy_async(buffer + byte, planes.row(strip.image, unit, row) + column);
   }
 }
+
+// An image that skips the codec is read from its source instead.
+template <int kChannels>
+struct PlaneReader {
+  const Planes& planes;
+  Block<uint8_t, kChannels>& block;
+  bool skips;
+
+  TV_DEVICE void plan(int turn, Stretch rows) const {
+    if (skips) block.reader.plan(turn, rows);
+  }
+
+  TV_DEVICE void request(int turn, int buffer) const {
+    if (skips) return block.reader.request(turn, buffer);
+    request_planes<kChannels>(planes, block.strip, block.strip.top + turn * kUnit, buffer);
+  }
+};
 
 template <int kChannels>
 TV_DEVICE void decode_tile(const Planes& planes, const Strip& strip, const uint8_t* staged, int rows,
@@ -210,23 +227,19 @@ template <int kChannels>
 __global__ void __launch_bounds__(kThreads, 3)
     jpeg_decode_kernel(const __grid_constant__ JpegJob job, const __grid_constant__ Tiling tiling,
                        const Planes planes) {
+  if (tiling.idles(job)) return;
   auto& block = block_state<Block<uint8_t, kChannels>>();
   const bool skips = job.skips(tiling.image());
   if (skips && leads_warp(kSourceWarp)) {
     const Strip own = tiling.strip(job);
-    block.reader = {whole_source<uint8_t, kChannels>(job.source[own.image], own), own};
+    block.reader.open(job.source[own.image], own);
   }
   block.open(job, tiling);
-  block.walk(
-      tiling,
-      [&](Stretch rows, int buffer) {
-        if (skips) return block.reader.request(rows, buffer);
-        request_planes<kChannels>(planes, block.strip, rows.first, buffer);
-      },
-      [&](Stretch rows, int buffer, int spare) {
-        if (skips) return block.reader.complete(rows, buffer);
-        const Tile canvas = block.target.canvas(rows, spare);
-        decode_tile<kChannels>(planes, block.strip, shared_at<uint8_t>(buffer), rows.count, canvas);
+  PlaneReader<kChannels> reader{planes, block, skips};
+  block.walk(tiling, reader, [&](const Turn& turn) {
+        if (skips) return block.reader.complete(turn.index, turn.buffer);
+        const Tile canvas = block.target.canvas(turn.rows, turn.spare);
+        decode_tile<kChannels>(planes, block.strip, at_address<uint8_t>(turn.buffer), turn.rows.count, canvas);
         block_barrier();
         return canvas;
       });

@@ -36,11 +36,10 @@ TV_DEVICE void add_tile(const Tile& tile, int rows, int columns, uint8_t sign_bi
                         Moments (&own)[kChannels]) {
   using Sum = std::conditional_t<sizeof(T) == 1, uint32_t, double>;
   Sum sums[kChannels] = {}, squares[kChannels] = {};
-  read_quads<T, kChannels>(tile, rows, columns, [&](const auto& bits, int count) {
+  read_pixels<T, kChannels>(tile, rows, columns, [&](const uint32_t* bits) {
     TV_UNROLL
-    for (int i = 0; i < kQuad * kChannels; ++i) {
-      if (i / kChannels >= count) return;
-      Moments& moments = own[i % kChannels];
+    for (int i = 0; i < kChannels; ++i) {
+      Moments& moments = own[i];
       Sum shifted;
       if constexpr (sizeof(T) == 1) {
         shifted = bits[i] ^ sign_bit;
@@ -51,7 +50,7 @@ TV_DEVICE void add_tile(const Tile& tile, int rows, int columns, uint8_t sign_bi
         widen_extrema(moments.low, moments.high, value, value);
         shifted = double(value) - moments.pivot;
       }
-      sums[i % kChannels] += shifted, squares[i % kChannels] += shifted * shifted;
+      sums[i] += shifted, squares[i] += shifted * shifted;
     }
   });
   TV_UNROLL
@@ -66,7 +65,7 @@ __global__ void __launch_bounds__(kThreads, 2)
   if (leads_warp(kSourceWarp)) {
     const View region = job.region(tiling.image());
     const Strip strip = block.strip = tiling.strip(region);
-    block.reader = {whole_source<T, kChannels>(region, strip), strip};
+    block.reader.open(region, strip);
   }
   block_barrier();
   const Strip& strip = block.strip;

@@ -13,25 +13,24 @@ struct NoiseBlock : Block<T, kChannels> {
 };
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 4 : 2)
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 3 : 2)
     noise_kernel(const __grid_constant__ NoiseJob job, const __grid_constant__ Tiling tiling) {
   auto& block = block_state<NoiseBlock<T, kChannels>>();
   if (leads_warp(kSourceWarp)) {
     const Strip strip = tiling.strip(job);
-    block.reader = {whole_source<T, kChannels>(job.source[strip.image], strip), strip};
+    block.reader.open(job.source[strip.image], strip);
     block.normals = job.noise[strip.image];
   }
   block.open(job, tiling);
   const Strip& strip = block.strip;
-  block.walk(
-      tiling, [&](Stretch rows, int buffer) { block.reader.request(rows, buffer); },
-      [&](Stretch rows, int buffer, int) {
-        const Tile tile = block.reader.complete(rows, buffer);
+  block.template walk<true>(
+      tiling, block.reader, [&](const Turn& turn) {
+        const Tile tile = block.reader.complete(turn.index, turn.buffer);
         const float* row = job.parameters[strip.image];
         const float mean = row[0], sigma = row[1], clips = row[2];
         View normals = block.normals;
-        normals.data = normals.at(strip.channel, rows.first, strip.left);
-        for_each_pixel(rows.count, strip.columns, [&](int y, int x) {
+        normals.data = normals.at(strip.channel, turn.rows.first, strip.left);
+        for_each_pixel(turn.rows.count, strip.columns, [&](int y, int x) {
           float noise[kChannels];
           TV_UNROLL
           for (int c = 0; c < kChannels; ++c)
@@ -52,6 +51,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 4 : 2)
 cudaError_t run(const NoiseJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
     Tiling tiling(job, kChannels, widest_strip(kChannels, sizeof(T)));
+    tiling.prepare_to_copy(job);
     tiling.cut(job, tiling.fitting_rows(), 12);
     return launch(noise_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                   queue.stream, job, tiling);

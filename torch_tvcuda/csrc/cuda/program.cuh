@@ -13,7 +13,7 @@
 namespace tvcuda::cuda {
 
 // Shared memory starts with what all threads of a block have in common, which spares registers.
-constexpr int kBlockStateBytes = 768;
+constexpr int kBlockStateBytes = 2304;
 
 struct alignas(16) DecodedStep {
   Step step;
@@ -29,11 +29,12 @@ inline int program_end(const Job& job, int channels) {
 }
 
 template <class T, int kChannels>
-struct Steps {
+struct alignas(16) Steps {
   int count, colour_count;
   Dtype dtype;     // of the result
   bool converts;   // whether anything follows the colour steps
   bool tabulates;  // whether a table can do that
+  bool is_uniform;  // whether one table serves all channels, which spares the banks
 
   // One whole warp must call this, before a barrier.
   TV_DEVICE void decode(const Job& job, const Program& program, int channel) {
@@ -54,11 +55,17 @@ struct Steps {
     __syncwarp();
     if (own_lane() > 0) return;
     int colours = 0, mixing_end = 0;
+    bool uniform = true;
 #pragma unroll 1
-    for (int i = 0; kChannels == 3 && sizeof(T) == 1 && i < kept; ++i) {
-      colours += colours == i && is_colour(all()[i].step);
-      if (all()[i].step.mixes()) mixing_end = i + 1;
+    for (int i = 0; kChannels > 1 && sizeof(T) == 1 && i < kept; ++i) {
+      const DecodedStep& own = all()[i];
+      colours += colours == i && is_colour(own.step);
+      if (kChannels == 3 && own.step.mixes()) mixing_end = i + 1;
+      TV_UNROLL
+      for (int c = 1; c < kChannels; ++c)
+        uniform &= bit_cast<uint32_t>(own.operands[c]) == bit_cast<uint32_t>(own.operands[0]);
     }
+    is_uniform = uniform;
     count = kept, colour_count = mixing_end ? colours : 0, dtype = job.target.dtype;
     converts = kept > colour_count || job.target.dtype != dtype_of<T>();
     tabulates = sizeof(T) == 1 && mixing_end <= colours;
@@ -104,25 +111,24 @@ struct Steps {
     });
   }
 
-  // The first `steps` steps, which are colour steps.
-  template <int kCount>
-  static TV_DEVICE void colour(uint32_t (&levels)[kCount], int steps) {
-#pragma unroll 1
-    for (const DecodedStep *next = all(), *end = all() + steps; next < end; ++next) {
-      const Operation operation = next->step.operation;
-      if (operation == Operation::Hue) {
-        turn_hue(*next, levels);
-      } else if (operation == Operation::Saturation) {
-        in_dialect<Operation::Saturation>(*next, levels);
-      } else if (operation == Operation::Brightness) {
-        run_as<Operation::Brightness>(*next, false, levels);
-      } else if (operation == Operation::Contrast) {
-        in_dialect<Operation::Contrast>(*next, levels);
-      } else if (operation == Operation::Grey) {
-        in_dialect<Operation::Grey>(*next, levels);
-      } else {
-        run_as<Operation::Permute>(*next, false, levels);
-      }
+  // Calls `visit(run)`, where `run(levels)` applies that colour step to a few pixels.
+  template <class Visitor>
+  static TV_DEVICE void with_colour_step(int index, Visitor visit) {
+    const Step step = all()[index].step;
+    const float operand = all()[index].operands[0];
+    const auto as = [&]<int kOperation>(Number<kOperation>, bool as_v1) {
+      visit([&](auto& levels) { run_as<Operation(kOperation)>(step, operand, as_v1, levels); });
+    };
+    const auto in_dialect = [&](auto operation) {
+      step.as_v1 ? as(operation, true) : as(operation, false);
+    };
+    switch (step.operation) {
+      case Operation::Hue: return visit([&](auto& levels) { turn_hue(step, levels); });
+      case Operation::Saturation: return in_dialect(Number<int(Operation::Saturation)>{});
+      case Operation::Contrast: return in_dialect(Number<int(Operation::Contrast)>{});
+      case Operation::Grey: return in_dialect(Number<int(Operation::Grey)>{});
+      case Operation::Brightness: return as(Number<int(Operation::Brightness)>{}, false);
+      default: return as(Number<int(Operation::Permute)>{}, false);
     }
   }
 
@@ -143,36 +149,29 @@ struct Steps {
 
   // With these three constant, the compiler keeps only one case of the interpreter.
   template <Operation kOperation, int kCount>
-  static TV_DEVICE void run_as(const DecodedStep& decoded, bool as_v1, uint32_t (&levels)[kCount]) {
-    Step step = decoded.step;
-    step.operation = kOperation, step.dtype = Dtype::UInt8, step.as_v1 = as_v1;
+  static TV_DEVICE void run_as(const Step& any, float operand, bool as_v1, uint32_t (&levels)[kCount]) {
+    const Step step{kOperation, Dtype::UInt8, {}, {}, as_v1, any.first, any.second, any.third};
     float values[kCount];
     TV_UNROLL
     for (int i = 0; i < kCount; ++i) values[i] = levels[i];
-    step.apply<true>(values, [&](int) { return decoded.operands[0]; });
+    step.apply<true>(values, [&](int) { return operand; });
     TV_UNROLL
     for (int i = 0; i < kCount; ++i) levels[i] = truncated_level(values[i]);
   }
 
-  template <Operation kOperation, int kCount>
-  static TV_DEVICE void in_dialect(const DecodedStep& decoded, uint32_t (&levels)[kCount]) {
-    if (decoded.step.as_v1) return run_as<kOperation>(decoded, true, levels);
-    run_as<kOperation>(decoded, false, levels);
-  }
-
   template <int kCount>
-  static TV_DEVICE void turn_hue(const DecodedStep& decoded, uint32_t (&levels)[kCount]) {
+  static TV_DEVICE void turn_hue(const Step& step, uint32_t (&levels)[kCount]) {
     uint32_t turned[kCount];
     bool sure[kCount / 3], all_sure = true;
     TV_UNROLL
     for (int i = 0; i < kCount; i += 3)
-      all_sure &= sure[i / 3] = turn_hue_quickly(levels + i, decoded.step.first, turned + i);
+      all_sure &= sure[i / 3] = turn_hue_quickly(levels + i, step.first, turned + i);
     if (!all_sure) {
       TV_UNROLL
       for (int i = 0; i < kCount; i += 3) {
         if (sure[i / 3]) continue;
         uint32_t pixel[3] = {levels[i], levels[i + 1], levels[i + 2]};
-        run_as<Operation::Hue>(decoded, decoded.step.as_v1, pixel);
+        run_as<Operation::Hue>(step, 0, step.as_v1, pixel);
         turned[i] = pixel[0], turned[i + 1] = pixel[1], turned[i + 2] = pixel[2];
       }
     }

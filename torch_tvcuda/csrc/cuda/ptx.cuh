@@ -1,4 +1,4 @@
-// Instructions that CUDA C++ has no name for. The emulator defines the same functions.
+// What only nvcc can compile. The emulator defines the same functions.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -7,15 +7,35 @@
 
 namespace tvcuda::cuda {
 
+// A 32-bit address in shared memory. Unlike an offset, it is used as it is, with no base to add.
+__device__ __forceinline__ int address_of(const void* shared) {
+  return __cvta_generic_to_shared(shared);
+}
+
+template <class T>
+__device__ __forceinline__ T* at_address(int address) {
+  return static_cast<T*>(__cvta_shared_to_generic(uint32_t(address)));
+}
+
+// Not through the read-only cache, since a kernel may overwrite its source.
+template <class T>
+__device__ __forceinline__ T load_global(const uint8_t* from) {
+  __builtin_assume(__isGlobal(from));
+  return *reinterpret_cast<const T*>(from);
+}
+
+template <class T>
+__device__ __forceinline__ void store_global(uint8_t* to, T value) {
+  __builtin_assume(__isGlobal(to));
+  *reinterpret_cast<T*>(to) = value;
+}
+
 // Starts to copy 16 aligned bytes. Before sm_80 there is only the copy that waits.
-__device__ __forceinline__ void copy_async(void* shared, const void* global) {
+__device__ __forceinline__ void copy_async(int address, const void* global) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
-                   uint32_t(__cvta_generic_to_shared(shared))),
-               "l"(global)
-               : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global) : "memory");
 #else
-  *static_cast<uint4*>(shared) = *static_cast<const uint4*>(global);
+  *at_address<uint4>(address) = load_global<uint4>(static_cast<const uint8_t*>(global));
 #endif
 }
 
@@ -77,6 +97,20 @@ __device__ __forceinline__ void multiply_bytes(int (&sums)[4], uint2 rows, uint3
                  : "+r"(sums[2 * half]), "+r"(sums[2 * half + 1])
                  : "r"(half ? rows.y : rows.x), "r"(column));
   }
+#endif
+}
+
+// Two such products at once.
+__device__ __forceinline__ void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column,
+                                               uint2 more_rows, uint32_t more_column) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
+      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(rows.x), "r"(rows.y), "r"(more_rows.x), "r"(more_rows.y), "r"(column), "r"(more_column));
+#else
+  multiply_bytes(sums, rows, column), multiply_bytes(sums, more_rows, more_column);
 #endif
 }
 

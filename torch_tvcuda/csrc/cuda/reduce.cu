@@ -13,7 +13,7 @@
 namespace tvcuda::cuda {
 namespace {
 
-constexpr int kThreads = 512;
+constexpr int kThreads = 384;
 
 struct alignas(16) Summary {
   double sum = 0;
@@ -50,6 +50,7 @@ Tiling tiling_of(const ReduceJob& job) {
   constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 2048;
   const int channels = job.channels == 3 ? 3 : 1;
   Tiling tiling(job, channels, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally));
+  tiling.prepare_to_copy(job);
   const int64_t pixels = int64_t(job.height) * job.width;
   const int64_t wanted = multiprocessors() * (pixels <= kCachedPixels ? 2 : 8);
   // Every block reads all of its image's summaries, and a histogram is a long one.
@@ -71,19 +72,25 @@ class Reducer {
   TV_DEVICE bool counts() const { return reduction_ == Reduction::Histogram; }
 
   // The first warp gets the result, unless that is the histogram.
-  TV_DEVICE Summary summarise(const Block<T, kChannels>& block) const {
+  TV_DEVICE Summary summarise(Block<T, kChannels>& block) const {
     Summary own;
     scan(tiling_, block.strip, block.reader, [&](const Tile& tile, Stretch rows) {
-      const auto each_quad = [&](auto add) {
-        read_quads<T, kChannels>(tile, rows.count, block.strip.columns, add);
+      const auto each_pixel = [&](auto add) {
+        read_pixels<T, kChannels>(tile, rows.count, block.strip.columns, add);
       };
-      if (counts()) return each_quad([&](const auto& bits, int count) { add_levels(bits, count); });
-      if (reduction_ == Reduction::Extrema)
-        return each_quad([&](const auto& bits, int count) { add_extrema(bits, count, own); });
-      // A thread's share of a tile of levels sums exactly in a float.
-      std::conditional_t<sizeof(T) == 1, float, double> sum = 0;
-      each_quad([&](const auto& bits, int count) { add_greys(bits, count, sum); });
-      own.sum += sum;
+      if (counts()) {
+        const int bins = address_of(tally_.bins);
+        each_pixel([&](const uint32_t* bits) { add_levels(bits, bins); });
+      } else if (reduction_ == Reduction::Extrema) {
+        each_pixel([&](const uint32_t* bits) { add_extrema(bits, own); });
+      } else if constexpr (sizeof(T) == 1) {
+        // Past 2^23 a float has no fraction, so a sum that is rounded down floors each grey.
+        float sum = 0x1p23f;
+        each_pixel([&](const uint32_t* bits) { sum = __fadd_rz(sum, grey_of(bits)); });
+        own.sum += sum - 0x1p23f;
+      } else {
+        each_pixel([&](const uint32_t* bits) { own.sum += grey_of(bits); });
+      }
     });
     return merged(own);
   }
@@ -131,7 +138,6 @@ class Reducer {
 
  private:
   static constexpr int kLaneLevels = kLevels / kWarp;
-  using Quad = uint32_t[kQuad * kChannels];
 
   TV_DEVICE Summary merged(const Summary& own) const {
     const int offset = tiling_.own_offset + offsetof(Tally, summaries);
@@ -140,40 +146,24 @@ class Reducer {
     return {merged_over_block(own.sum, offset, [](double& sum, double other) { sum += other; })};
   }
 
-  TV_DEVICE void add_levels(const Quad& bits, int count) const {
-    const auto add = [&](int i) {
-      atomicAdd(tally_.bins + i % kChannels * kLevels + level_of<T>(bits[i]), 1u);
-    };
+  static TV_DEVICE void add_levels(const uint32_t* bits, int bins) {
     TV_UNROLL
-    for (int pixel = 0; pixel < kQuad; ++pixel) {
-      if (pixel >= count) return;
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) add(pixel * kChannels + c);
+    for (int c = 0; c < kChannels; ++c)
+      atomicAdd(at_address<uint32_t>(bins + 4 * level_of<T>(bits[c])) + c * kLevels, 1u);
+  }
+
+  static TV_DEVICE void add_extrema(const uint32_t* bits, Summary& own) {
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) {
+      const float value = decode<T, float>(bits[c]);
+      if (sizeof(T) == 1) own.low[c] = fminf(own.low[c], value), own.high[c] = fmaxf(own.high[c], value);
+      if (sizeof(T) > 1) widen_extrema(own.low[c], own.high[c], value, value);
     }
   }
 
-  static TV_DEVICE void add_extrema(const Quad& bits, int count, Summary& own) {
-    TV_UNROLL
-    for (int i = 0; i < kQuad * kChannels; ++i) {
-      if (i / kChannels >= count) return;
-      const float value = decode<T, float>(bits[i]);
-      float &low = own.low[i % kChannels], &high = own.high[i % kChannels];
-      if (sizeof(T) == 1) low = fminf(low, value), high = fmaxf(high, value);
-      if (sizeof(T) > 1) widen_extrema(low, high, value, value);
-    }
-  }
-
-  template <class Sum>
-  static TV_DEVICE void add_greys(const Quad& bits, int count, Sum& sum) {
-    TV_UNROLL
-    for (int pixel = 0; pixel < kQuad; ++pixel) {
-      const auto value = [&](int c) {
-        return decode<T, float>(bits[pixel * kChannels + c % kChannels]);
-      };
-      const float own =
-          kChannels == 3 ? grey<float>({value(0), value(1), value(2)}, sizeof(T) == 1) : value(0);
-      if (pixel < count) sum += own;
-    }
+  static TV_DEVICE float grey_of(const uint32_t* bits) {
+    const auto value = [&](int c) { return decode<T, float>(bits[c % kChannels]); };
+    return kChannels == 3 ? grey<float>({value(0), value(1), value(2)}, false) : value(0);
   }
 
   // A warp takes a channel, and each lane its levels from `first`.
@@ -212,13 +202,14 @@ template <class T, int kChannels>
 __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 2 : 1)
     reduce_kernel(const __grid_constant__ ReduceJob job, const __grid_constant__ Tiling tiling,
                   const __grid_constant__ Passes passes) {
+  if (tiling.idles(job)) return;
   auto& block = block_state<Block<T, kChannels>>();
   Tally& tally = *shared_at<Tally>(tiling.own_offset);
   const Reduction reduction = job.reduction_of(tiling.image());
   if (reduction == Reduction::None && !passes.applies) return;
   if (leads_warp(kSourceWarp)) {
     const Strip strip = tiling.strip(job);
-    block.reader = {whole_source<T, kChannels>(job.source[strip.image], strip), strip};
+    block.reader.open(job.source[strip.image], strip);
   }
   if (leads_warp(kTargetWarp)) block.aim(job, tiling.strip(job));
   for (int i = own_thread(); i < kChannels * kLevels; i += kThreads) tally.bins[i] = 0;
@@ -233,7 +224,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 2 : 1)
   }
   if (own_warp() == kProgramWarp) block.decode(job, tiling, {reduction, tally.statistics});
   block_barrier();
-  block.copy(tiling, block.reader);
+  block.copy(tiling);
 }
 
 }  // namespace

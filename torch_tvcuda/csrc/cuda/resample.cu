@@ -34,7 +34,7 @@ struct RowTables {
 struct Budget {
   int columns;  // of the strip, at a time
   int inputs, outputs;
-  int stage, canvas;  // offsets
+  int stage, canvas;  // addresses
   bool stages;
 };
 
@@ -42,12 +42,18 @@ struct Budget {
 struct Round {
   int output, finished, planned;
   Stretch inputs;
+  // The canvas may take several rounds to fill. It is stored when all that is planned is finished.
+  Stretch rows;
+  Tile canvas, next_row;
 };
+
+constexpr int kRounds = 4;
 
 template <class T, int kChannels>
 struct ResampleBlock : Writer<T, kChannels> {
   Source<T, kChannels> source;
-  Columns<T, kChannels> columns;
+  Fetch<T, kChannels> fetches[kRounds];
+  Round rounds[kRounds];
   Axis down, across;
   Stretch read;  // the columns of the window that the strip needs
   int remaining;  // the columns that the strip had left before the budget cut them
@@ -63,16 +69,19 @@ TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& 
   for (;; budget.columns = divide_up(budget.columns, 2)) {
     const int inputs = int((budget.columns - 1) * across.sampler.scale) + across.most_taps + 2;
     weights = budget.stages ? round_up(budget.columns * weight_bytes<T>(across), kChunkBytes) : 0;
-    input_bytes = budget.stages ? tile_row_bytes(inputs, kChannels, sizeof(T)) : 1;
-    output_bytes = tile_row_bytes(budget.columns, kChannels, sizeof(T));
+    input_bytes = budget.stages ? tile_row_bytes(inputs, tiling.pixel_bytes, tiling.planes) : 1;
+    output_bytes = tile_row_bytes(budget.columns, tiling.pixel_bytes, tiling.planes);
     room = tiling.shared_bytes - tiling.buffers[0] - weights - 2 * kTileSlack;
-    if (room >= 3 * input_bytes + output_bytes || budget.columns <= 1) break;
+    if (room >= 2 * input_bytes + output_bytes || budget.columns <= 1) break;
   }
   const float each = down.sampler.scale * input_bytes + output_bytes;
-  const int most = clamp(int((kMaxInputs - 1) * rough_reciprocal(down.sampler.scale)), 1, +kMaxOutputs);
-  budget.outputs = clamp(int((room - input_bytes) * rough_reciprocal(each)), 1, most);
+  const float in_one_round = lesser((room - input_bytes) * rough_reciprocal(each),
+                                    (kMaxInputs - 1) * rough_reciprocal(down.sampler.scale));
+  // Storing a few rows costs as much as storing many, so a low canvas waits for more rounds.
+  const int least = clamp(room / 6 / output_bytes, 1, 8);
+  budget.outputs = in_one_round >= least ? lesser(int(in_one_round), +kMaxOutputs) : least;
   budget.inputs = lesser((room - budget.outputs * output_bytes) / input_bytes, +kMaxInputs);
-  budget.canvas = tiling.buffers[0] + weights;
+  budget.canvas = shared_address(tiling.buffers[0] + weights);
   budget.stage = budget.canvas + (budget.outputs * output_bytes + kTileSlack & -kChunkBytes);
   return budget;
 }
@@ -90,40 +99,46 @@ class Resampler {
   TV_DEVICE bool run(int& done) {
     open(done);
     if (block_.strip.is_empty()) return false;
-    const int count = block_.down.kept.length;
-    Round round{0, 0, 0, {0, 0}};
     Column column;
     float held[kMaxDepth][kChannels];
-    TV_UNROLL
-    for (int i = 0; i < kMaxDepth * kChannels; ++i) held[i / kChannels][i % kChannels] = -0.f;
-    // The first turn only asks, which keeps each part to one copy of its code.
+    // The first turns only plan and ask, which keeps each part to one copy of its code.
 #pragma unroll 1
-    do {
-      const bool flips = block_.down.kept.flip;
-      const Stretch rows{flips ? block_.strip.bottom - round.output - round.finished
-                               : block_.strip.top + round.output,
-                         round.finished};
-      const Tile canvas = block_.target.canvas(rows, block_.budget.canvas);
-      if (round.planned > 0) {
-        await_copies();
-        const Tile to = flips ? canvas.upside_down(rows.count) : canvas;
-        block_.budget.stages ? filter(round, column, to, held) : filter_by_warps(round, to);
+    for (int turn = -2;; ++turn) {
+      const int now = turn & (kRounds - 1), next = (turn + 1) & (kRounds - 1);
+      const Round& round = block_.rounds[now];
+      const bool stages = block_.budget.stages;
+      if (turn > -2) await_copies();
+      if (turn >= 0) {
+        const Tile to = round.next_row;
+        if (stages) {
+          filter(round, block_.fetches[now].complete(block_.source, block_.budget.stage), column, to, held);
+        } else {
+          filter_by_warps(round, to);
+        }
         block_barrier();
       }
-      const Round next = following(round, count);
-      if (next.planned > 0 && block_.budget.stages) request(next);
-      if (round.planned == 0) {
-        if (block_.budget.stages && own_thread() < block_.strip.columns) {
-          column = weigh_column<T>(block_.across, own_thread(), block_.read,
-                                   block_.source.window.x.range.flip, tiling_.buffers[0]);
-        }
-        block_.program.tabulate();
-      } else if (rows.count > 0) {
-        block_.target.colour(block_.program, canvas, rows, 0);
-        block_.target.store(block_.program, canvas, rows);
+      const bool is_last = turn > -2 && block_.rounds[next].planned == 0;
+      if (turn > -2 && !is_last && stages) {
+        block_.fetches[next].request(block_.source, block_.budget.stage);
+        weigh_rows(block_.rounds[next]);
       }
-      round = next;
-    } while (round.planned > 0);
+      if (own_warp() == block_warps() - 1 && !is_last) plan(turn + 2);
+      if (turn == -1) {
+        block_.program.tabulate();
+        column = {};
+        if (stages && own_thread() < block_.strip.columns) {
+          column = weigh_column<T>(block_.across, own_thread(), block_.read,
+                                   block_.source.window.x.range.flip, shared_address(tiling_.buffers[0]));
+        }
+        TV_UNROLL
+        for (int i = 0; i < kMaxDepth * kChannels; ++i) held[i / kChannels][i % kChannels] = -0.f;
+      }
+      if (turn >= 0 && round.finished == round.planned) {
+        block_.target.colour_canvas(block_.program, round.canvas, round.rows.count);
+        block_.target.store(block_.program, {round.canvas, block_.program.converts}, round.rows);
+      }
+      if (is_last) break;
+    }
     done += block_.strip.columns;
     if (block_.strip.columns == block_.remaining) return false;
     block_barrier();
@@ -160,39 +175,50 @@ class Resampler {
           const Source<T, kChannels> source(image, resize.window, strip.channel, &fill);
           const Stretch read = across.sampler.inputs_of(across.kept);
           block_.source = source, block_.read = read;
-          block_.columns = {source, resize.window.x.range.slice(read.first, read.count)};
         }
       }
     }
     block_barrier();
   }
 
-  TV_DEVICE Round following(const Round& last, int count) const {
-    Round round{last.output + last.finished};
-    round.finished = round.planned = lesser(block_.budget.outputs, count - round.output);
-    if (round.planned == 0 || !block_.budget.stages) return round;
-    const OutputRow* outputs = rows_.outputs + round.output;
-    const int first = greater(last.inputs.end(), outputs->first);
-    const int end = lesser(first + block_.budget.inputs, outputs[round.planned - 1].end);
-    round.inputs = {first, greater(end - first, 0)};
-    round.finished = __popc(
-        __ballot_sync(kAllLanes, own_lane() < round.planned && outputs[own_lane()].end <= end));
-    return round;
-  }
-
-  TV_DEVICE Range positions(const Round& round) const {
-    return block_.source.window.y.range.slice(round.inputs.first, round.inputs.count);
+  // One whole warp must call this. The round after the last plans nothing.
+  TV_DEVICE void plan(int turn) {
+    const Round& last = block_.rounds[(turn - 1) & (kRounds - 1)];
+    Round round{turn > 0 ? last.output + last.finished : 0};
+    const bool goes_on = turn > 0 && last.finished < last.planned;
+    const int rows = goes_on ? last.rows.count : lesser(block_.budget.outputs, block_.down.kept.length - round.output);
+    round.finished = round.planned = goes_on ? last.planned - last.finished : rows;
+    const bool fetches = round.planned > 0 && block_.budget.stages;
+    if (fetches) {
+      const OutputRow* outputs = rows_.outputs + round.output;
+      const int first = greater(turn > 0 ? last.inputs.end() : 0, outputs->first);
+      const int end = lesser(first + block_.budget.inputs, outputs[round.planned - 1].end);
+      round.inputs = {first, greater(end - first, 0)};
+      round.finished = __popc(
+          __ballot_sync(kAllLanes, own_lane() < round.planned && outputs[own_lane()].end <= end));
+    }
+    if (own_lane() > 0) return;
+    const Strip& strip = block_.strip;
+    const bool flips = block_.down.kept.flip;
+    const int end = round.output + round.planned;
+    round.rows = {flips ? strip.bottom - end : strip.top + end - rows, rows};
+    round.canvas = block_.target.canvas(round.rows, block_.budget.canvas);
+    round.next_row = (flips ? round.canvas.upside_down(rows) : round.canvas).from(rows - round.planned, 0);
+    block_.rounds[turn & (kRounds - 1)] = round;
+    if (!fetches) return;
+    const Window& window = block_.source.window;
+    block_.fetches[turn & (kRounds - 1)] = {
+        block_.source, window.y.range.slice(round.inputs.first, round.inputs.count),
+        window.x.range.slice(block_.read.first, block_.read.count)};
   }
 
   // When shrinking, a source row has a weight for each output under way. When enlarging, an output
   // has a weight for each row that is held. A float must not meet a weight of zero that torch would
   // not give it, lest a NaN spread further, so for floats such a place is marked with a NaN.
-  TV_DEVICE void request(const Round& round) const {
-    block_.columns.request(block_.source, positions(round), block_.budget.stage);
+  TV_DEVICE void weigh_rows(const Round& round) const {
     const int depth = block_.down.depth(), slots = depth == 2 ? 1 : depth == 4 ? 2 : 3;
-    // The last warps take this, since the first have the most to copy.
 #pragma unroll 1
-    for (int i = block_threads() - 1 - own_thread(); i < round.planned << slots;
+    for (int i = own_thread(); i < round.planned << slots;
          i += block_threads()) {
       const int step = round.output + (i >> slots), slot = i & ((1 << slots) - 1);
       if (slot >= depth) continue;
@@ -214,42 +240,45 @@ class Resampler {
     }
   }
 
-  TV_DEVICE void filter(const Round& round, const Column& column, const Tile& canvas,
+  TV_DEVICE void filter(const Round& round, Tile tile, const Column& column, const Tile& canvas,
                         float (&held)[kMaxDepth][kChannels]) const {
-    Tile tile = block_.columns.complete(block_.source, positions(round), block_.budget.stage);
     if (own_thread() >= block_.strip.columns) return;
     const int depth = block_.down.depth(), taps = block_.across.most_taps;
-    const auto run = [&]<int kDepth>(std::integral_constant<int, kDepth>, auto across) {
-      if (block_.down.widens()) return stream<kDepth, true>(round, across, column, canvas, held);
+    const bool widens = block_.down.widens();
+    const auto of_depth = [&]<int kDepth>(Number<kDepth>, auto across) {
+      if (widens) return stream<kDepth, true>(round, across, column, canvas, held);
       stream<kDepth, false>(round, across, column, canvas, held);
     };
-    constexpr std::integral_constant<int, 2> kLinear;
-    constexpr std::integral_constant<int, 4> kCubic;
     const auto of_any_depth = [&](auto across) {
-      if (depth == 2) return run(kLinear, across);
-      if (depth == 4) return run(kCubic, across);
-      run(std::integral_constant<int, kMaxDepth>{}, across);
+      if (depth == 2) return of_depth(Number<2>{}, across);
+      if (depth == 4) return of_depth(Number<4>{}, across);
+      of_depth(Number<kMaxDepth>{}, across);
     };
     if constexpr (sizeof(T) > 1) {
       of_any_depth(FloatFilter<T, kChannels>(column, tile));
     } else {
       if (tile.pixel < 0) tile = tile.mirrored(block_.read.count);
-      const auto in_layout = [&]<bool kInterleaved>(std::bool_constant<kInterleaved>) {
-        const auto with = [&]<int kPairs>(std::integral_constant<int, kPairs>) {
+      const auto in_layout = [&]<int kInterleaved>(Number<kInterleaved>) {
+        const auto with = [&]<int kPairs>(Number<kPairs>) {
           return ByteFilter<kChannels, kInterleaved, kPairs>(column, tile);
         };
-        // Only the usual numbers of taps have loops of their own.
-        if (depth == 2 && taps <= 4) return run(kLinear, with(kLinear));
+        // Only the usual numbers of taps have loops of their own. Many come only with shrinking.
+        const auto shrinks = [&]<int kDepth, int kPairs>(Number<kDepth>, Number<kPairs> pairs) {
+          const bool fits = widens && depth == kDepth && taps <= 2 * kPairs;
+          if (fits) stream<kDepth, true>(round, with(pairs), column, canvas, held);
+          return fits;
+        };
+        if (depth == 2 && taps <= 4) return of_depth(Number<2>{}, with(Number<2>{}));
         if constexpr (kChannels == 3) {
-          constexpr std::integral_constant<int, 3> kThree;
-          if (depth == 2 && taps <= 6) return run(kLinear, with(kThree));
-          if (depth == 4 && taps > 4 && taps <= 6) return run(kCubic, with(kThree));
-          if (depth == 4 && taps > 4 && taps <= 8) return run(kCubic, with(kCubic));
+          if (depth == 4 && taps <= 6) return of_depth(Number<4>{}, with(Number<3>{}));
+          if (shrinks(Number<2>{}, Number<3>{}) || shrinks(Number<4>{}, Number<4>{}) ||
+              shrinks(Number<2>{}, Number<5>{}) || shrinks(Number<2>{}, Number<10>{}))
+            return;
         }
-        of_any_depth(with(std::integral_constant<int, 0>{}));
+        of_any_depth(with(Number<0>{}));
       };
-      if (kChannels > 1 && tile.pixel > 1) return in_layout(std::bool_constant<(kChannels > 1)>{});
-      in_layout(std::false_type{});
+      if (kChannels > 1 && tile.pixel > 1) return in_layout(Number<(kChannels > 1)>{});
+      in_layout(Number<0>{});
     }
   }
 
@@ -267,13 +296,14 @@ class Resampler {
         held[slot][c] = slot + 1 < kDepth ? held[(slot + 1) % kDepth][c] : last[c];
       }
     };
+    const Stretch inputs = round.inputs;
     const OutputRow* output = rows_.outputs + round.output;
     const OutputRow* const last = output + round.finished;
     const RowWeights* weights = rows_.weights;
     Tile to = canvas.from(0, own_thread());
 #pragma unroll 1
     for (int row = 0;; ++output, to = to.from(1, 0)) {
-      const int end = output->end - round.inputs.first, stop = lesser(end, round.inputs.count);
+      const int end = output->end - inputs.first, stop = lesser(end, inputs.count);
       if (!kWidens) row = greater(row, end - kDepth);
       float values[kChannels];
 #pragma unroll 1
@@ -326,7 +356,9 @@ class Resampler {
 #pragma unroll 1
         for (int input = row.first; input < row.end; ++input) {
           uint32_t bits[kChannels];
-          block_.source.load(window.y.source_of(input), source_column, bits);
+          const int source_row = window.y.source_of(input);
+          block_.source.load(block_.source.image.at(0, source_row, source_column),
+                             (source_row | source_column) >= 0, bits);
           const float weight = down.weight(y_taps, input) * row.factor * x_weight;
           TV_UNROLL
           for (int c = 0; c < kChannels; ++c)
@@ -352,6 +384,7 @@ template <class T, int kChannels>
 __global__ void __launch_bounds__(kMaxThreads, sizeof(T) == 1 && kChannels < 4 ? 4 : 2)
     resample_kernel(const __grid_constant__ ResampleJob job,
                     const __grid_constant__ Tiling tiling) {
+  if (tiling.idles(job)) return;
   Resampler<T, kChannels> resampler(job, tiling);
   for (int done = 0; resampler.run(done);) continue;
 }
@@ -361,7 +394,7 @@ __global__ void __launch_bounds__(kMaxThreads, sizeof(T) == 1 && kChannels < 4 ?
 cudaError_t run(const ResampleJob& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
     Tiling tiling(job, kChannels, kMaxThreads, sizeof(RowTables));
-    tiling.cut(job, 16, 12, kMaxStripRows);
+    tiling.cut(job, 14, 7, kMaxStripRows);
     tiling.shared_bytes = kMaxSharedBytes;
     const int threads = greater(round_up(tiling.columns, kWarp), kFewestThreads);
     return launch(resample_kernel<T, kChannels>, tiling.blocks(job), threads, tiling.shared_bytes,

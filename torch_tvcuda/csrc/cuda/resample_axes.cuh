@@ -6,7 +6,7 @@
 namespace tvcuda::cuda {
 
 struct Axis {
-  Sampler<float> sampler;
+  Sampler<float, true> sampler;
   Range kept;  // the outputs that the block makes
   int most_taps;
 
@@ -41,48 +41,50 @@ struct Axis {
   }
 };
 
+constexpr int kGroupTaps = 8;
+
 // A thread's column. Its weights lie in shared memory, in the order in which it reads its taps.
 struct Column {
   int weights, pitch;  // of its first group of weights, and between groups
   int first;           // its first input in that order, of those that the block reads
-  int count;           // of taps for floats, of groups of four for uint8
+  int count;           // of taps for floats, of groups for uint8
   float factor;        // that normalises the sum
 };
 
 template <class T>
 TV_DEVICE int weight_bytes(const Axis& axis) {
-  return sizeof(T) == 1 ? round_up(axis.most_taps, 4) * 2 : axis.most_taps * 4;
+  return sizeof(T) == 1 ? round_up(axis.most_taps, +kGroupTaps) * 2 : axis.most_taps * 4;
 }
 
 // Weights for uint8 are 16-bit integers, so their sums are exact in any order. They are negated,
 // since -1 fits where 1 does not.
 template <class T>
-TV_DEVICE Column weigh_column(const Axis& axis, int index, Stretch read, bool mirrored, int offset) {
+TV_DEVICE Column weigh_column(const Axis& axis, int index, Stretch read, bool mirrored, int address) {
   const Taps<float> taps = axis.sampler.taps(axis.kept[index]);
   const Stretch inputs = axis.inputs_of(taps);
   if constexpr (sizeof(T) == 1) {
     const float gain = axis.sampler.antialiases() ? -0x1p15f : -0x1p14f;
-    Column column{offset + index * 8, axis.kept.length * 8,
+    Column column{address + index * kChunkBytes, axis.kept.length * kChunkBytes,
                   mirrored ? read.end() - inputs.end() : inputs.first - read.first,
-                  divide_up(axis.most_taps, 4)};
+                  divide_up(axis.most_taps, +kGroupTaps)};
     for (int group = 0; group < column.count; ++group)
-      *shared_at<uint2>(column.weights + group * column.pitch) = make_uint2(0, 0);
+      *at_address<Chunk>(column.weights + group * column.pitch) = make_uint4(0, 0, 0, 0);
     int total = 0;
 #pragma unroll 1
     for (uint32_t k = 0; k < inputs.count; ++k) {
       const int input = mirrored ? inputs.end() - 1 - k : inputs.first + k;
       const int weight = __float2int_rn(axis.weight(taps, input) * gain);
-      shared_at<int16_t>(column.weights + k / 4 * column.pitch)[k % 4] = weight;
+      at_address<int16_t>(column.weights + k / kGroupTaps * column.pitch)[k % kGroupTaps] = weight;
       total += weight;
     }
     column.factor = 1.f / total;
     return column;
   } else {
-    Column column{offset + index * 4, axis.kept.length * 4, inputs.first - read.first, inputs.count};
+    Column column{address + index * 4, axis.kept.length * 4, inputs.first - read.first, inputs.count};
     float total = 0;
 #pragma unroll 1
     for (int k = 0; k < inputs.count; ++k)
-      total += *shared_at<float>(column.weights + k * column.pitch) =
+      total += *at_address<float>(column.weights + k * column.pitch) =
           axis.weight(taps, inputs.first + k);
     column.factor = axis.sampler.needs_normalising() ? 1 / total : 1;
     return column;
@@ -97,8 +99,13 @@ class ByteFilter {
   TV_DEVICE ByteFilter(const Column& column, const Tile& tile)
       : column_(column), tile_(tile.from(0, column.first)) {
     TV_UNROLL
-    for (int pair = 0; pair < kPairs; ++pair)
-      weights_[pair] = shared_at<uint32_t>(column.weights + pair / 2 * column.pitch)[pair % 2];
+    for (int group = 0; 4 * group < kPairs; ++group) {
+      const Chunk all = group < column.count ? *at_address<Chunk>(column.weights + group * column.pitch)
+                                             : make_uint4(0, 0, 0, 0);
+      const uint32_t four[4] = {all.x, all.y, all.z, all.w};
+      TV_UNROLL
+      for (int i = 0; i < 4 && 4 * group + i < kPairs; ++i) weights_[4 * group + i] = four[i];
+    }
   }
 
   TV_DEVICE void operator()(int row, float (&values)[kChannels]) const {
@@ -109,10 +116,10 @@ class ByteFilter {
       const int end = column_.weights + column_.count * column_.pitch;
 #pragma unroll 1
       for (int group = column_.weights; group < end; group += column_.pitch) {
-        const uint2 both = *shared_at<uint2>(group);
-        const uint32_t weights[2] = {both.x, both.y};
+        const Chunk all = *at_address<Chunk>(group);
+        const uint32_t weights[4] = {all.x, all.y, all.z, all.w};
         add(first, weights, sums);
-        first += kInterleaved ? 4 * kChannels : 4;
+        first += (kInterleaved ? kChannels : 1) * kGroupTaps;
       }
     }
     TV_UNROLL
@@ -172,7 +179,7 @@ class FloatFilter {
     Tile taps = tile_.from(row, 0);
 #pragma unroll 1
     for (int at = column_.weights; at < end; at += column_.pitch, taps = taps.from(0, 1)) {
-      const float weight = *shared_at<float>(at);
+      const float weight = *at_address<float>(at);
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c)
         values[c] = fmaf(decode<T, float>(taps.bits<T>(c, 0, 0)), weight, values[c]);

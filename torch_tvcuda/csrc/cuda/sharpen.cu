@@ -29,22 +29,22 @@ TV_DEVICE void sharpen(const Tile& from, const Tile& to, const Strip& strip, Str
 }
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 4 : 2)
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 3 : 2)
     sharpen_kernel(const __grid_constant__ SharpenJob job, const __grid_constant__ Tiling tiling) {
+  if (tiling.idles(job)) return;
   auto& block = block_state<Block<T, kChannels>>();
   if (leads_warp(kSourceWarp)) {
     const Strip strip = tiling.strip(job);
     const int margin = !job.skips(strip.image);
-    block.reader = {whole_source<T, kChannels>(job.source[strip.image], strip), strip, margin, margin};
+    block.reader.open(job.source[strip.image], strip, Border::Edge, margin, margin);
   }
   block.open(job, tiling);
   block.walk(
-      tiling, [&](Stretch rows, int buffer) { block.reader.request(rows, buffer); },
-      [&](Stretch rows, int buffer, int spare) {
-        const Tile from = block.reader.complete(rows, buffer);
+      tiling, block.reader, [&](const Turn& turn) {
+        const Tile from = block.reader.complete(turn.index, turn.buffer);
         if (block.reader.y_margin == 0) return from;
-        const Tile to = block.target.canvas(rows, spare);
-        sharpen<T, kChannels>(from, to, block.strip, rows, job.sharpness(block.strip.image));
+        const Tile to = block.target.canvas(turn.rows, turn.spare);
+        sharpen<T, kChannels>(from, to, block.strip, turn.rows, job.sharpness(block.strip.image));
         block_barrier();
         return to;
       });

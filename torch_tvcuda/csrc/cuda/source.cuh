@@ -11,7 +11,7 @@
 namespace tvcuda::cuda {
 
 template <class T, int kChannels>
-struct Source {
+struct alignas(16) Source {
   View image;  // from the block's first channel
   Window window;
   uint32_t fill[kChannels];
@@ -24,127 +24,144 @@ struct Source {
     for (int c = 0; c < kChannels; ++c) fill[c] = outside ? outside->bits<T>(channel + c) : 0;
   }
 
-  // Either coordinate may be kOutside.
-  TV_DEVICE void load(int y, int x, uint32_t (&bits)[kChannels]) const {
-    const uint8_t* first = image.at(0, y, x);
+  TV_DEVICE void load(const uint8_t* pixel, bool is_inside, uint32_t (&bits)[kChannels]) const {
     TV_UNROLL
     for (int c = 0; c < kChannels; ++c)
-      bits[c] = (y | x) < 0 ? fill[c] : load_global<Storage<T>>(first + c * image.channel_stride);
+      bits[c] = is_inside ? load_global<Storage<T>>(pixel + c * image.channel_stride) : fill[c];
   }
 };
 
-// Some columns of a source. Positions count from the window's origin, before any flip.
+struct Unpadded {
+  TV_DEVICE int operator()(int pitch) const { return pitch; }
+};
+
+// How one rectangle gets there. One lane works this out, so that the others need only read it.
 template <class T, int kChannels>
-class Columns {
+class alignas(16) Fetch {
  public:
-  Columns() = default;
-  TV_DEVICE Columns(const Source<T, kChannels>& source, Range positions) : positions_(positions) {
+  Fetch() = default;
+  // Positions count from the window's origin.
+  // `padded(pitch)` may add whole chunks to a pitch, to spread rows over the banks. Without
+  // `fills_sides`, the columns outside the window are the caller's to fill.
+  template <class Padder = Unpadded>
+  TV_DEVICE Fetch(const Source<T, kChannels>& source, Range rows, Range columns, Padder padded = {},
+                  bool fills_sides = true)
+      : rows_{rows.start, rows.length}, columns_{columns.start, columns.length} {
     const View& image = source.image;
     const Window& window = source.window;
     const bool interleaved = kChannels > 1 && image.is_interleaved(kChannels, sizeof(T));
-    planes_ = interleaved ? 1 : kChannels;
-    pixel_ = (interleaved ? kChannels : 1) * sizeof(T);
-    left_ = clamp(-positions.start, 0, positions.length);
-    right_ = clamp(window.x.extent - positions.start, left_, positions.length);
-    bytes_ = (right_ - left_) * pixel_;
-    first_ = image.at(0, window.y.origin, window.x.origin + positions.start + left_);
+    const int pixel = (interleaved ? kChannels : 1) * sizeof(T), whole = columns.length * pixel;
+    inner_columns_ = overlap(columns_, 0, window.x.extent);
+    const int bytes = inner_columns_.count * pixel;
+    const uint8_t* first =
+        image.at(0, window.y.origin, window.x.origin + columns.start + inner_columns_.first);
 
-    const int whole = positions.length * pixel_;
-    gapless_ = bytes_ == whole && image.row_stride == whole;
-    pitch_ = gapless_ ? whole : aligned_like(whole + kRunGap, image.row_stride);
-    chunks_ = Divider((bytes_ + 2 * kRunGap) / kChunkBytes);
-    if (gapless_) chunks_.factor = 0;
-
+    // A chunk must not pass the tensor's ends.
     const int height = window.y.extent;
     const int margin = image.row_stride >= kChunkBytes ? 1 : image.row_stride ? kChunkBytes : height;
-    const uintptr_t end = uintptr_t(first_) + (planes_ - 1) * image.channel_stride +
-                          (height - 1) * image.row_stride + bytes_;
-    top_ = (uintptr_t(first_) & ~15ull) < uintptr_t(image.begin) ? margin : 0;
-    bottom_ = height - (((end + 15) & ~15ull) > uintptr_t(image.end) ? margin : 0);
-    if (bytes_ == 0 || image.column_stride != pixel_) bottom_ = 0;
+    const uintptr_t end = uintptr_t(first) + (interleaved ? 0 : kChannels - 1) * image.channel_stride +
+                          (height - 1) * image.row_stride + bytes;
+    const int top = (uintptr_t(first) & ~15ull) < uintptr_t(image.begin) ? margin : 0;
+    const int bottom = height - (((end + 15) & ~15ull) > uintptr_t(image.end) ? margin : 0);
+    inner_rows_ = overlap(rows_, top, bytes == 0 || image.column_stride != pixel ? 0 : bottom);
+    has_border_ = inner_rows_.count < rows.length || (fills_sides && bytes < whole);
+
+    const bool gapless = bytes == whole && image.row_stride == whole;
+    const int pitch = gapless ? whole : padded(aligned_like(whole + kRunGap, image.row_stride));
+    const int plane = aligned_like(rows.length * pitch + kRunGap, image.channel_stride);
+    from_ = first + (rows.start + inner_rows_.first) * image.row_stride;
+    const int lead = inner_rows_.first * pitch + inner_columns_.first * pixel;
+    to_ = aligned_like(lead, uintptr_t(from_));
+    origin_ = to_ - lead, pitch_ = pitch;
+    tile_ = {origin_, interleaved ? int(sizeof(T)) : plane, pitch, pixel};
+    if (rows.flip) tile_ = tile_.upside_down(rows.length);
+    if (columns.flip) tile_ = tile_.mirrored(columns.length);
+
+    // Without gaps, the rows of a plane are one run.
+    run_ = gapless ? inner_rows_.count * bytes : bytes;
+    chunks_ = Divider((run_ + 2 * kRunGap) / kChunkBytes);
+    count_ = (gapless ? inner_rows_.count > 0 : inner_rows_.count) * chunks_.divisor;
   }
 
-  // Starts to copy `rows` to the buffer. Every thread must call this, then `await_copies`, and then
-  // `complete`.
-  TV_DEVICE void request(const Source<T, kChannels>& source, Range rows, int buffer) const {
-    const Stretch copied = copied_of(rows);
-    if (copied.count == 0) return;
-    const Tile tile = place(source, rows, buffer);
+  // Starts the copy. Every thread must call this, then `await_copies`, and then `complete`.
+  TV_DEVICE void request(const Source<T, kChannels>& source, int buffer) const {
     const int64_t row_stride = source.image.row_stride, plane_stride = source.image.channel_stride;
+    const uintptr_t from = uintptr_t(from_);
     const Divider chunks = chunks_;
-    const int run = gapless_ ? copied.count * bytes_ : bytes_, pitch = pitch_;
-    const int count = gapless_ ? (run + 2 * kRunGap) / kChunkBytes : copied.count * chunks.divisor;
-    const uint8_t* from = first_ + (rows.start + copied.first) * row_stride;
-    const int to = tile.at(0, copied.first, left_), planes = planes_;
+    const int to = buffer + to_, count = count_, run = run_, pitch = pitch_, plane = tile_.plane;
 #pragma unroll 1
     for (int i = own_thread(); i < count; i += block_threads()) {
       const uint32_t row = chunks.quotient(i), byte = (i - row * chunks.divisor) * kChunkBytes;
-      uintptr_t global = uintptr_t(from) + row * row_stride + byte;
+      uintptr_t global = from + byte + row * row_stride;
       int shared = to + row * pitch + byte;
       TV_UNROLL
-      for (int plane = 0; plane < kChannels; ++plane, global += plane_stride, shared += tile.plane) {
-        if (plane == 1 && planes == 1) break;
+      for (int c = 0; c < kChannels; ++c, global += plane_stride, shared += plane) {
+        if (c == 1 && plane == sizeof(T)) break;
         if (int(byte) - run < (shared & 15))
-          copy_async(shared_at<Chunk>(shared & ~15), reinterpret_cast<void*>(global & ~15ull));
+          copy_async(shared & ~15, reinterpret_cast<void*>(global & ~15ull));
       }
     }
   }
 
   // The tile shows the flips of the rows and the columns.
-  TV_DEVICE Tile complete(const Source<T, kChannels>& source, Range rows, int buffer) const {
-    Tile tile = place(source, rows, buffer);
-    const Stretch copied = copied_of(rows);
-    const int columns = positions_.length;
-    if (copied.count < rows.length || right_ - left_ < columns) {
+  TV_DEVICE Tile complete(const Source<T, kChannels>& source, int buffer) const {
+    if (has_border_) {
+      const Stretch sides{inner_columns_.end(), columns_.count - inner_columns_.count};
+      const Stretch ends{inner_rows_.end(), rows_.count - inner_rows_.count};
 #pragma unroll 1
-      for (int side = 0; side < 4; ++side) {
-        const Stretch down = side == 0   ? Stretch{0, copied.first}
-                             : side == 1 ? Stretch{copied.end(), rows.length - copied.end()}
-                                         : copied;
-        const Stretch along = side < 2    ? Stretch{0, columns}
-                              : side == 2 ? Stretch{0, left_}
-                                          : Stretch{right_, columns - right_};
-        if (down.count == 0 || along.count == 0) continue;
-        fill_in(source, tile.from(down.first, along.first), {rows.start + down.first, down.count},
-                {positions_.start + along.first, along.count});
-      }
+      for (int part = 0; part < 2; ++part)
+        fill_in(source, buffer, part ? inner_rows_ : ends, part ? sides : Stretch{0, columns_.count});
       block_barrier();
     }
-    if (rows.flip) tile = tile.upside_down(rows.length);
-    return positions_.flip ? tile.mirrored(columns) : tile;
+    return {buffer + tile_.origin, tile_.plane, tile_.row, tile_.pixel};
   }
 
  private:
-  TV_DEVICE Stretch copied_of(Range rows) const {
-    const int first = clamp(top_ - rows.start, 0, rows.length);
-    return {first, clamp(bottom_ - rows.start, first, rows.length) - first};
+  // The indices of the positions that lie in [low, high).
+  static TV_DEVICE Stretch overlap(Stretch positions, int low, int high) {
+    const int first = clamp(low - positions.first, 0, positions.count);
+    return {first, clamp(high - positions.first, first, positions.count) - first};
   }
 
-  TV_DEVICE Tile place(const Source<T, kChannels>& source, Range rows, int buffer) const {
-    const uint32_t address =
-        uintptr_t(first_) + rows.start * uint32_t(source.image.row_stride) - left_ * pixel_;
-    const int plane = aligned_like(rows.length * pitch_ + kRunGap, source.image.channel_stride);
-    return {buffer + int(address & 15), planes_ == 1 ? int(sizeof(T)) : plane, pitch_, pixel_};
+  // Indices wrap around, so that two opposite borders are one stretch. A thread keeps to a column.
+  TV_DEVICE void fill_in(const Source<T, kChannels>& shared, int buffer, Stretch down,
+                         Stretch along) const {
+    if (down.count == 0 || along.count == 0) return;
+    const Source<T, kChannels> source = shared;
+    const Stretch rows = rows_, columns = columns_;
+    const Tile tile{buffer + origin_, tile_.plane, pitch_, tile_.pixel < 0 ? -tile_.pixel : tile_.pixel};
+    const Divider width(lesser(along.count, block_threads()));
+    const int first = width.quotient(own_thread()), step = width.quotient(block_threads());
+    if (first >= step) return;
+#pragma unroll 1
+    for (int i = own_thread() - first * width.divisor; i < along.count; i += width.divisor) {
+      const int x = wrapped(along.first + i, columns.count);
+      const int column = source.window.x.source_at(columns.first + x);
+      const uint8_t* const top = source.image.at(0, 0, column);
+#pragma unroll 1
+      for (int j = first; j < down.count; j += step) {
+        const int y = wrapped(down.first + j, rows.count);
+        const int row = source.window.y.source_at(rows.first + y);
+        uint32_t bits[kChannels];
+        source.load(top + uint32_t(row) * source.image.row_stride, (row | column) >= 0, bits);
+        TV_UNROLL
+        for (int c = 0; c < kChannels; ++c) tile.bits<T>(c, y, x) = bits[c];
+      }
+    }
   }
 
-  static TV_DEVICE void fill_in(const Source<T, kChannels>& source, const Tile& tile, Stretch rows,
-                                Stretch columns) {
-    for_each_pixel(rows.count, columns.count, [&](int y, int x) {
-      uint32_t bits[kChannels];
-      source.load(source.window.y.source_at(rows.first + y),
-                  source.window.x.source_at(columns.first + x), bits);
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) tile.bits<T>(c, y, x) = bits[c];
-    });
-  }
+  static TV_DEVICE int wrapped(int index, int count) { return lesser<uint32_t>(index, index - count); }
 
-  const uint8_t* first_;  // the first copied byte of the window's first row
-  Range positions_;
-  int left_, right_;  // the copied columns, by index
-  int top_, bottom_;  // the rows that can be copied, by position
-  int planes_, pixel_, bytes_, pitch_;
+  // Places in shared memory count from the buffer's start.
+  Tile tile_;
+  const uint8_t* from_;
+  int to_, count_;  // of chunks in a plane
   Divider chunks_;  // of a run
-  bool gapless_;    // if so, the rows of a plane are one run
+  int run_, pitch_;
+  Stretch rows_, columns_;
+  Stretch inner_rows_, inner_columns_;  // which are copied
+  int origin_;                          // before any flip
+  bool has_border_;
 };
 
 }  // namespace tvcuda::cuda

@@ -9,8 +9,14 @@
 
 namespace tvcuda::cuda {
 
+// A tile that only remains to be stored, and whether the rest of the program is still to run on it.
+struct Coloured {
+  Tile tile;
+  bool converts;
+};
+
 template <class T, int kChannels>
-class Target {
+class alignas(16) Target {
  public:
   using Program = Steps<T, kChannels>;
 
@@ -27,56 +33,77 @@ class Target {
     planes_ = interleaved ? 1 : channels, pixel_ = interleaved ? kChannels : 1;
     adjacent_ = column_stride_ == pixel_ * size;
     gapless_ = adjacent_ && row_stride_ == columns_ * column_stride_;
-    pitch_ = gapless_ ? columns_ * pixel_ : aligned(columns_ * pixel_ + kGap, row_stride_);
+    pitch_ = aligned(columns_ * pixel_, row_stride_);
   }
 
   // Where a family puts its results for some rows.
   TV_DEVICE Tile canvas(Stretch rows, int buffer) const {
     constexpr int kSize = sizeof(T);
-    const int plane = pixel_ > 1 ? 1 : aligned(rows.count * pitch_ + kGap, plane_stride_);
+    const int plane = pixel_ > 1 ? 1 : aligned(rows.count * pitch_, plane_stride_);
     return {buffer + aligned(0, low_address(rows.first)), plane * kSize, pitch_ * kSize,
             pixel_ * kSize};
   }
 
   // Runs the colour steps, and moves a tile that is no canvas to `spare` if it needs to be one.
   // Every thread must call this.
-  TV_DEVICE Tile colour(const Program& program, const Tile& tile, Stretch rows, int spare) const {
-    if constexpr (sizeof(T) > 1) return tile;
-    const bool stays = is_canvas(tile, rows.first);
-    const int steps = kChannels == 3 ? program.colour_count : 0;
-    if (steps == 0 && (stays || !stores_chunks(program))) return tile;
-    const Tile to = stays ? tile : canvas(rows, spare);
-    const bool joins = tile.is_gapless(columns_) && to.is_gapless(columns_);
-    for_each_quad(joins ? 1 : rows.count, joins ? rows.count * columns_ : columns_,
-                  [&](int y, int x, int count) {
-                    uint32_t levels[kQuad * kChannels];
-                    load_quad<T, kChannels, true>(tile, y, x, levels);
-                    if constexpr (kChannels == 3 && sizeof(T) == 1) Program::colour(levels, steps);
-                    store_quad<T, kChannels>(to, y, x, count, levels);
-                  });
-    block_barrier();
-    return to;
+  TV_DEVICE Coloured colour(const Program& program, const Tile& tile, Stretch rows, int spare) const {
+    if constexpr (sizeof(T) > 1) {
+      return {tile, program.converts};
+    } else {
+      const bool moves = stores_chunks(program) && !is_canvas(tile, rows.first);
+      const Tile to = moves ? canvas(rows, spare) : tile;
+      const int steps = kChannels == 3 ? program.colour_count : 0;
+      if (steps == 0 && !moves) return {tile, program.converts};
+      const bool joins = tile.is_gapless(columns_) && to.is_gapless(columns_);
+      const Extent extent{joins ? 1 : rows.count, joins ? rows.count * columns_ : columns_};
+      // Several colour operations give planes, so the last step can make them as it goes.
+      const bool separates = moves && tile.pixel == 3 && to.pixel == 1;
+      if constexpr (kChannels == 3) run_steps(steps, tile, separates ? to : tile, extent);
+      const bool is_left = moves && !(separates && steps > 0);
+      const bool looks_up = is_left && separates && program.converts && shift_ == 0;
+      if (is_left) move(tile, to, extent, looks_up);
+      block_barrier();
+      return {to, program.converts && !looks_up};
+    }
   }
 
-  // Takes what `colour` returned. Every thread must call this.
-  TV_DEVICE void store(const Program& program, const Tile& tile, Stretch rows) const {
+  // The same for a tile that is known to be a canvas.
+  TV_DEVICE void colour_canvas(const Program& program, const Tile& tile, int rows) const {
+    if constexpr (sizeof(T) == 1 && kChannels == 3) {
+      if (program.colour_count == 0) return;
+      const bool joins = tile.is_gapless(columns_);
+      run_steps(program.colour_count, tile, tile, {joins ? 1 : rows, joins ? rows * columns_ : columns_});
+      block_barrier();
+    }
+  }
+
+  // Whether a family may store its results itself, in the image's own rows and the strip's columns.
+  TV_DEVICE bool is_direct(const Program& program) const {
+    return program.count == 0 && !program.converts && planes_ == kChannels && adjacent_;
+  }
+  TV_DEVICE View view() const { return {first_, plane_stride_, row_stride_, sizeof(T)}; }
+
+  // Every thread must call this.
+  TV_DEVICE void store(const Program& program, const Coloured& coloured, Stretch rows) const {
+    const Tile& tile = coloured.tile;
     const bool joins = gapless_ && tile.is_gapless(columns_);
     const Runs runs{tile, first_ + rows.first * row_stride_, joins ? 1 : rows.count,
                     joins ? rows.count * columns_ : columns_};
     if constexpr (sizeof(T) == 1) {
       if (stores_chunks(program)) {
-        if (shift_ == 2) return store_chunks<uint32_t, true>(runs);
-        if (shift_ == 1) return store_chunks<uint16_t, true>(runs);
-        return program.converts ? store_chunks<uint8_t, true>(runs)
-                                : store_chunks<uint8_t, false>(runs);
+        if (shift_ == 2) return store_chunks<uint32_t, true>(program, runs);
+        if (shift_ == 1) return store_chunks<uint16_t, true>(program, runs);
+        return coloured.converts ? store_chunks<uint8_t, true>(program, runs)
+                                : store_chunks<uint8_t, false>(program, runs);
       }
     }
     store_pixels(program, runs);
   }
 
  private:
-  // A quad that overhangs its row reads nothing that another writes.
-  static constexpr int kGap = sizeof(T) == 1 ? kRunGap : 0;
+  struct Extent {
+    int rows, columns;
+  };
 
   struct Runs {
     Tile tile;
@@ -98,56 +125,97 @@ class Target {
   }
 
   TV_DEVICE bool is_canvas(const Tile& tile, int top) const {
-    const uint32_t planes = planes_ > 1 ? (tile.plane << shift_) ^ uint32_t(plane_stride_) : 0;
+    const uint32_t planes = planes_ > 1 ? (uint32_t(tile.plane) << shift_) ^ uint32_t(plane_stride_) : 0;
     const uint32_t skew = ((tile.origin << shift_) ^ low_address(top)) |
                           ((uint32_t(tile.row) << shift_) ^ uint32_t(row_stride_)) | planes;
     return tile.pixel == pixel_ && skew % kChunkBytes == 0;
   }
 
+  template <class Change>
+  static TV_DEVICE void transform(const Tile& from, const Tile& to, Extent extent, Change change) {
+    for_each_piece(extent.rows, extent.columns, [&]<int kPixels>(Piece<kPixels> piece) {
+      uint32_t levels[kPixels * kChannels];
+      piece.template in<T, kChannels>(from, [&](int i, uint8_t level) { levels[i] = level; });
+      change(levels);
+      piece.template in<T, kChannels>(to, [&](int i, uint8_t& level) { level = levels[i]; });
+    });
+  }
+
+  // Each is a loop of its own, in place, except that the last may write planes to `last`. A thread
+  // has the same pixels in all of them, so no barrier comes between.
+  static TV_DEVICE void run_steps(int steps, const Tile& tile, const Tile& last, Extent extent) {
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+      Program::with_colour_step(step, [&](auto run) {
+        if (step + 1 == steps && last.pixel != tile.pixel)
+          return transform(with_pitch<T, 3>(tile), with_pitch<T, 1>(last), extent, run);
+        with_layout<T, 3>(tile.pixel < 0 ? tile.mirrored(extent.columns) : tile,
+                          [&](const Tile& own) { transform(own, own, extent, run); });
+      });
+    }
+    if (steps > 0 && tile.pixel < 0) block_barrier();
+  }
+
+  static TV_DEVICE void move(const Tile& from, const Tile& any, Extent extent, bool looks_up) {
+    if constexpr (kChannels == 3) {
+      const auto look_up = [&]<int kCount>(uint32_t (&levels)[kCount]) {
+        TV_UNROLL
+        for (int i = 0; i < kCount; ++i)
+          levels[i] = shared_at<uint8_t>(Program::table(i % kChannels))[levels[i]];
+      };
+      if (looks_up) return transform(with_pitch<T, 3>(from), with_pitch<T, 1>(any), extent, look_up);
+    }
+    with_layout<T, kChannels>(any, [&](const Tile& to) {
+      const auto copy = [&](const Tile& own) { transform(own, to, extent, [](auto&) {}); };
+      if (from.pixel > 0) return with_layout<T, kChannels>(from, copy);
+      from.pixel == -1 || kChannels == 1 ? copy(with_pitch<T, -1>(from)) : copy(with_pitch<T, -kChannels>(from));
+    });
+  }
+
   // A team of lanes stores each run: whole chunks, and single elements before and after.
   template <class Out, bool kLooksUp>
-  TV_DEVICE void store_chunks(const Runs& runs) const {
+  TV_DEVICE void store_chunks(const Program& program, const Runs& runs) const {
     constexpr int kSize = sizeof(Out), kPerChunk = kChunkBytes / kSize;
-    const bool interleaved = kChannels > 1 && pixel_ > 1;
-    const int length = runs.columns * pixel_, planes = planes_;
-    const int64_t row_stride = row_stride_, plane_stride = plane_stride_;
-    const bool is_shared = runs.rows < 4;
-    const int team_bits = length > 64 * kPerChunk ? 5 : 3;
-    const int team = is_shared ? block_threads() : 1 << team_bits;
-    const int member = is_shared ? own_thread() : own_thread() & (team - 1);
-    const int teams = is_shared ? 1 : block_threads() >> team_bits;
-    const Divider rows(runs.rows);
+    const int length = runs.columns * pixel_, count = runs.rows * planes_;
+    // Few runs are long, and share the warps out.
+    const int warps = block_warps();
+    int team = kWarp * (count == 1 ? warps : count <= 3 ? __umulhi(warps, 0x55555556) : 1);
+    if (count > 3 && length <= 32 * kPerChunk) team = 8;
+    const Divider teams(team), rows(runs.rows);
+    const int first = teams.quotient(own_thread()), member = own_thread() - first * team;
+    const int step = teams.quotient(block_threads());
+    // With a team that the channels divide, each lane's chunks all start with the same channel.
+    const bool cycles = kLooksUp && kChannels > 1 && pixel_ > 1 && !program.is_uniform;
+    if (cycles) team -= uint32_t(team) % kChannels;
+    if (first >= step || member >= team) return;
+    const int tables = shared_address(Program::table(0));
+    const int table_bytes = program.is_uniform ? 0 : Program::table(1) - Program::table(0);
 #pragma unroll 1
-    for (int run = is_shared ? 0 : own_thread() >> team_bits; run < runs.rows * planes;
-         run += teams) {
-      const int plane = runs.rows == 1 ? run : rows.quotient(run), row = run - plane * runs.rows;
+    for (int run = first; run < count; run += step) {
+      const uint32_t plane = runs.rows == 1 ? run : rows.quotient(run), row = run - plane * runs.rows;
       const int from = runs.tile.at(plane, row, 0);
-      uint8_t* const to = runs.to + uint32_t(plane) * plane_stride + uint32_t(row) * row_stride;
+      uint8_t* const to = runs.to + plane * plane_stride_ + row * row_stride_;
       const int head = lesser(-from & (kPerChunk - 1), length);
       const int body = (length - head) & -kPerChunk;
       const auto table = [&](uint32_t element) {
-        return Program::table(interleaved ? element % kChannels : plane);
+        return tables + table_bytes * (cycles ? element % kChannels : plane);
       };
+      const uint32_t start = head + member * kPerChunk;
+      int own_tables[kChannels];
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) own_tables[c] = table(start + c);
+      uint8_t* next = to + start * kSize;
 #pragma unroll 1
-      for (int i = head + member * kPerChunk; i < head + body; i += team * kPerChunk) {
-        if constexpr (kLooksUp) {
-          int tables[kChannels] = {table(i)};
-          TV_UNROLL
-          for (int c = 1; c < kChannels; ++c) {
-            const int next = tables[c - 1] + (interleaved ? Program::table(1) - Program::table(0) : 0);
-            tables[c] = next == Program::table(kChannels) ? Program::table(0) : next;
-          }
-          store_global(to + i * kSize, looked_up<Out>(from + i, tables));
-        } else {
-          store_global(to + i, *shared_at<Chunk>(from + i));
-        }
+      for (int at = from + start; at < from + head + body; at += team * kPerChunk) {
+        store_global(next, kLooksUp ? looked_up<Out>(at, own_tables) : *at_address<Chunk>(at));
+        next += team * kChunkBytes;
       }
 #pragma unroll 1
       for (int i = member; i < length - body; i += team) {
-        const int element = i < head ? i : i + body;
-        const uint8_t level = *shared_at<uint8_t>(from + element);
+        const uint32_t element = i < head ? i : i + body;
+        const uint8_t level = *at_address<uint8_t>(from + element);
         store_global<Out>(to + element * kSize,
-                          kLooksUp ? shared_at<Out>(table(element))[level] : level);
+                          kLooksUp ? at_address<Out>(table(element))[level] : level);
       }
     }
   }
@@ -156,12 +224,12 @@ class Target {
   static TV_DEVICE Chunk looked_up(int from, const int (&tables)[kChannels]) {
     constexpr int kSize = sizeof(Out), kPerWord = 4 / kSize;
     using Levels = std::conditional_t<kSize == 1, uint4, std::conditional_t<kSize == 2, uint2, uint32_t>>;
-    const Levels loaded = *shared_at<Levels>(from);
+    const Levels loaded = *at_address<Levels>(from);
     uint32_t levels[kPerWord], words[4];
     memcpy(levels, &loaded, sizeof levels);
     // One dot product picks a byte, scales it and adds the table's offset.
     const auto entry = [&](int i) -> uint32_t {
-      return *shared_at<Out>(
+      return *at_address<Out>(
           __dp4a(levels[i / 4], uint32_t(kSize) << i % 4 * 8, uint32_t(tables[i % kChannels])));
     };
     TV_UNROLL
@@ -181,24 +249,23 @@ class Target {
   static constexpr int kLanePixels = sizeof(T) == 1 ? 1 : 4;
 
   TV_DEVICE void store_pixels(const Program& program, const Runs& runs) const {
-    const Divider pieces(divide_up<uint32_t>(runs.columns, kWarp * kLanePixels));
+    share_out(runs.rows, kLanePixels * kWarp, [&](int y, int left, int step) {
 #pragma unroll 1
-    for (int piece = own_warp(); piece < runs.rows * pieces.divisor; piece += block_warps()) {
-      const int y = pieces.quotient(piece), x = (piece - y * pieces.divisor) * kWarp * kLanePixels;
-      const int count = runs.columns - x;
-      if (count <= 0) continue;
-      uint32_t bits[kLanePixels * kChannels];
-      TV_UNROLL
-      for (int i = 0; i < kLanePixels * kChannels; ++i) {
-        const int pixel = lesser(i / kChannels * kWarp + own_lane(), count - 1);
-        bits[i] = runs.tile.template bits<T>(i % kChannels, y, x + pixel);
+      for (int x = left; x < runs.columns; x += step) {
+        const int count = runs.columns - x;
+        uint32_t bits[kLanePixels * kChannels];
+        TV_UNROLL
+        for (int i = 0; i < kLanePixels * kChannels; ++i) {
+          const int pixel = lesser(i / kChannels * kWarp + own_lane(), count - 1);
+          bits[i] = runs.tile.template bits<T>(i % kChannels, y, x + pixel);
+        }
+        if (program.converts) program.template interpret<true>(bits);
+        uint8_t* const to = runs.to + y * row_stride_ + x * column_stride_;
+        if (shift_ == 0) store_lanes<uint8_t>(bits, to, count);
+        if (shift_ == 1) store_lanes<uint16_t>(bits, to, count);
+        if (shift_ == 2) store_lanes<uint32_t>(bits, to, count);
       }
-      if (program.converts) program.template interpret<true>(bits);
-      uint8_t* const to = runs.to + y * row_stride_ + x * column_stride_;
-      if (shift_ == 0) store_lanes<uint8_t>(bits, to, count);
-      if (shift_ == 1) store_lanes<uint16_t>(bits, to, count);
-      if (shift_ == 2) store_lanes<uint32_t>(bits, to, count);
-    }
+    });
   }
 
   template <class Out>

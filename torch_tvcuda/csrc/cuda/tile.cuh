@@ -5,8 +5,8 @@
 
 namespace tvcuda::cuda {
 
-// Offsets and pitches are in bytes. A negative pitch is a flip.
-struct Tile {
+// The origin is an address, and pitches are in bytes. A negative pitch is a flip.
+struct alignas(16) Tile {
   int origin, plane, row, pixel;
 
   TV_DEVICE int at(int channel, int y, int x) const {
@@ -20,7 +20,7 @@ struct Tile {
 
   template <class T>
   TV_DEVICE Storage<T>& bits(int channel, int y, int x) const {
-    return *shared_at<Storage<T>>(at(channel, y, x));
+    return *at_address<Storage<T>>(at(channel, y, x));
   }
 };
 
@@ -32,10 +32,10 @@ TV_DEVICE int aligned_like(int least, int other) { return least + ((other - leas
 constexpr int kRunGap = kChunkBytes - 1;
 
 // The most that a tile takes, with its gaps and alignment.
-TV_INLINE constexpr int tile_row_bytes(int columns, int channels, int element_bytes) {
-  return channels * (columns + 2 * kChunkBytes / element_bytes) * element_bytes;
+TV_INLINE constexpr int tile_row_bytes(int columns, int pixel_bytes, int planes) {
+  return columns * pixel_bytes + planes * 2 * kRunGap;
 }
-constexpr int kTileSlack = 1024;
+constexpr int kTileSlack = 512;
 
 // Divides numbers below 2^15 by multiplying. The divisor is at least 2.
 struct Divider {
@@ -50,48 +50,73 @@ struct Divider {
   TV_DEVICE int quotient(int value) const { return __umulhi(value, factor); }
 };
 
-// A quad is four pixels side by side, pixel after pixel. Neighbouring lanes with neighbouring quads
-// never meet in a bank, whether their bytes are planar or interleaved.
-constexpr int kQuad = 4;
-
-// Calls `visit(y, x, count)`, where only the first `count` pixels lie in the row.
-template <class Visitor>
-TV_DEVICE void for_each_quad(int rows, int columns, Visitor visit) {
-  const Divider quads(divide_up<uint32_t>(columns, kQuad));
-#pragma unroll 1
-  for (int i = own_thread(); i < rows * quads.divisor; i += block_threads()) {
-    const int y = quads.quotient(i), x = (i - y * quads.divisor) * kQuad;
-    visit(y, x, columns - x);
-  }
+// A tile whose pixel pitch is known to the compiler, so that most addresses cost no instruction.
+template <class T, int kPixel>
+TV_DEVICE Tile with_pitch(const Tile& tile) {
+  constexpr int kSize = sizeof(T);
+  return {tile.origin, kPixel == 1 || kPixel == -1 ? tile.plane : kSize, tile.row, kPixel * kSize};
 }
 
-// Calls `visit(element, offset)`. The usual pitches are constants, so they cost no instruction.
-template <class T, int kChannels, bool kMayFlip, class Visitor>
-TV_DEVICE void for_each_element(const Tile& tile, int y, int x, Visitor visit) {
-  const int first = tile.at(0, y, x);
-  const auto each = [&](int plane, int pixel) {
+// Calls `visit` with that of a tile which is not mirrored.
+template <class T, int kChannels, class Visitor>
+TV_DEVICE void with_layout(const Tile& tile, Visitor visit) {
+  if (kChannels > 1 && tile.pixel > int(sizeof(T))) return visit(with_pitch<T, kChannels>(tile));
+  visit(with_pitch<T, 1>(tile));
+}
+
+// A piece is kPixels pixels for each lane of a warp. Neighbouring lanes have neighbouring pixels,
+// which never meet in a bank, and whose levels seldom do in a table.
+template <int kPixels>
+struct Piece {
+  int y, x;
+
+  // Calls `visit(element, its bits)`.
+  template <class T, int kChannels, class Visitor>
+  TV_DEVICE void in(const Tile& tile, Visitor visit) const {
     TV_UNROLL
-    for (int i = 0; i < kQuad * kChannels; ++i)
-      visit(i, first + i % kChannels * plane + i / kChannels * pixel);
-  };
-  if (sizeof(T) > 1) return each(tile.plane, tile.pixel);
-  if (kMayFlip && tile.pixel < 0)
-    return tile.pixel == -1 || kChannels == 1 ? each(tile.plane, -1) : each(1, -kChannels);
-  tile.pixel == 1 || kChannels == 1 ? each(tile.plane, 1) : each(1, kChannels);
+    for (int i = 0; i < kPixels * kChannels; ++i) {
+      const int address = tile.at(i % kChannels, y, x) + i / kChannels * kWarp * tile.pixel;
+      visit(i, *at_address<Storage<T>>(address));
+    }
+  }
+};
+
+// Calls `visit(y, x, step)`: the warp has the stretches of `length` pixels from x, and `step` apart.
+// Each warp always gets the same stretches of the same rows.
+template <class Visitor>
+TV_DEVICE void share_out(int rows, int length, Visitor visit) {
+  const bool shares_rows = rows < 4;
+  const int left = shares_rows ? own_warp() * length : 0;
+  const int step = shares_rows ? block_warps() * length : length;
+#pragma unroll 1
+  for (int y = shares_rows ? 0 : own_warp(); y < rows; y += shares_rows ? 1 : block_warps())
+    visit(y, left, step);
 }
 
-// Pixels past the row's end are arbitrary.
-template <class T, int kChannels, bool kMayFlip = false>
-TV_DEVICE void load_quad(const Tile& tile, int y, int x, uint32_t (&bits)[kQuad * kChannels]) {
-  for_each_element<T, kChannels, kMayFlip>(
-      tile, y, x, [&](int i, int offset) { bits[i] = *shared_at<Storage<T>>(offset); });
+// What is left of a row after the whole pieces goes in pieces of one pixel.
+template <class Visitor>
+TV_DEVICE void for_each_piece(int rows, int columns, Visitor visit) {
+  constexpr int kPixels = 4, kLength = kPixels * kWarp;
+  share_out(rows, kLength, [&](int y, int left, int step) {
+    int x = left + own_lane();
+#pragma unroll 1
+    for (; x < (columns & -kLength); x += step) visit(Piece<kPixels>{y, x});
+#pragma unroll 1
+    for (; x < columns; x += kWarp) visit(Piece<1>{y, x});
+  });
 }
 
-template <class T, int kChannels>
-TV_DEVICE void store_quad(const Tile& tile, int y, int x, int count,
-                          const uint32_t (&bits)[kQuad * kChannels]) {
-  for_each_element<T, kChannels, false>(tile, y, x, [&](int i, int offset) {
-    if (i / kChannels < count) *shared_at<Storage<T>>(offset) = bits[i];
+// Calls `visit(bits)` on each pixel of a tile which is not mirrored.
+template <class T, int kChannels, class Visitor>
+TV_DEVICE void read_pixels(const Tile& any, int rows, int columns, Visitor visit) {
+  if (any.is_gapless(columns)) columns *= rows, rows = 1;
+  with_layout<T, kChannels>(any, [&](const Tile& tile) {
+    for_each_piece(rows, columns, [&]<int kPixels>(Piece<kPixels> piece) {
+      uint32_t bits[kPixels * kChannels];
+      piece.template in<T, kChannels>(tile, [&](int i, Storage<T> own) { bits[i] = own; });
+      TV_UNROLL
+      for (int pixel = 0; pixel < kPixels; ++pixel) visit(bits + pixel * kChannels);
+    });
   });
 }
 
@@ -108,10 +133,10 @@ TV_DEVICE void for_each_pixel(int rows, int columns, Visitor visit) {
 
 // The `kCount` words from any byte of shared memory. It reads up to four bytes more.
 template <int kCount>
-TV_DEVICE void load_words(int offset, uint32_t (&words)[kCount]) {
-  const uint32_t* aligned = shared_at<uint32_t>(offset & ~3);
+TV_DEVICE void load_words(int address, uint32_t (&words)[kCount]) {
+  const uint32_t* aligned = at_address<uint32_t>(address & ~3);
   TV_UNROLL
-  for (int i = 0; i < kCount; ++i) words[i] = word_at(aligned[i], aligned[i + 1], offset);
+  for (int i = 0; i < kCount; ++i) words[i] = word_at(aligned[i], aligned[i + 1], address);
 }
 
 }  // namespace tvcuda::cuda

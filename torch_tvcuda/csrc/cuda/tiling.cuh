@@ -21,6 +21,27 @@ cudaError_t with_pixel_type(const Job& job, Visitor visit) {
   });
 }
 
+// Whether the host can see that both sides are, which it cannot for a list.
+inline bool is_interleaved(const Job& job) {
+  const auto is = [](const Images& images, int channels) {
+    return !images.descriptors.external && images[0].is_interleaved(channels, size_of(images.dtype));
+  };
+  return is(job.source, job.channels) && is(job.target, job.target_channels);
+}
+
+// Whether the host can see that every element of a uint8 source is aligned as its result is.
+inline bool is_aligned_alike(const Job& job) {
+  if (job.windows.fields || job.source.descriptors.external || job.target.descriptors.external)
+    return false;
+  const View from = job.source[0], to = job.target[0];
+  const int64_t size = size_of(job.target.dtype);
+  const int64_t skews = (uintptr_t(from.data) * size ^ uintptr_t(to.data)) |
+                        (from.row_stride * size ^ to.row_stride) |
+                        (job.source.frame_stride() * size ^ job.target.frame_stride());
+  return skews % kChunkBytes == 0 && job.channels == job.target_channels &&
+         from.column_stride * size == to.column_stride && from.channel_stride * size == to.channel_stride;
+}
+
 struct Strip {
   uint32_t image;
   int channel, top, bottom, left, columns;
@@ -30,16 +51,19 @@ struct Strip {
   TV_DEVICE bool is_empty() const { return top >= bottom || columns <= 0; }
 };
 
-// Shared memory holds the block's state, the program, the family's own bytes, and two buffers.
+// Shared memory holds the block's state, the program, the family's own bytes, and the buffers.
 struct Tiling {
-  int channels, element_bytes, columns, rows, tile_rows;
+  int channels, pixel_bytes, planes, columns, rows, tile_rows;
   uint32_t groups, across, down;
-  int own_offset, buffers[2], shared_bytes;
+  int own_offset, buffers[3], shared_bytes;
+  bool has_third_buffer = false;
+  int padding = 0;  // that a family may add to each run of a tile with margins
 
   // Strips are of even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
   Tiling(const Job& job, int block_channels, int most_columns, int own_bytes = 0)
       : channels(block_channels),
-        element_bytes(size_of(job.source.dtype)),
+        pixel_bytes(block_channels * size_of(job.source.dtype)),
+        planes(is_interleaved(job) ? 1 : block_channels),
         groups(job.channels / block_channels),
         across(divide_up(job.width, most_columns)),
         own_offset(program_end(job, block_channels)) {
@@ -48,14 +72,19 @@ struct Tiling {
   }
 
   int row_bytes(int margin = 0) const {
-    return tile_row_bytes(columns + 2 * margin, channels, element_bytes);
+    return tile_row_bytes(columns + 2 * margin, pixel_bytes, planes) + (margin > 0) * planes * padding;
   }
 
-  // The tallest tile that fits in `limit`, once with its margins and once without.
+  // Copying fetches into two buffers in turn, and needs a third if a tile may not be a canvas.
+  void prepare_to_copy(const Job& job) {
+    has_third_buffer = job.source.dtype == Dtype::UInt8 && !is_aligned_alike(job);
+  }
+
+  // The tallest tile that fits, once with its margins and in the other buffers without.
   int fitting_rows(int y_margin = 0, int x_margin = 0, int limit = kMaxSharedBytes) const {
-    const int room = limit - buffers[0] - 2 * (kTileSlack + kChunkBytes);
-    return greater((room - 2 * y_margin * row_bytes(x_margin)) / (row_bytes(x_margin) + row_bytes()),
-                   1);
+    const int room = limit - buffers[0] - 3 * (kTileSlack + kChunkBytes);
+    const int each = row_bytes(x_margin) + (1 + has_third_buffer) * row_bytes();
+    return greater((room - 2 * y_margin * row_bytes(x_margin)) / each, 1);
   }
 
   // Tall strips spread a block's set-up, as long as enough blocks remain to share out evenly. A
@@ -86,7 +115,8 @@ struct Tiling {
   void set_first_buffer(int bytes) {
     const int tile = tile_rows * row_bytes();
     buffers[1] = buffers[0] + round_up(greater(bytes, tile) + kTileSlack, kChunkBytes);
-    shared_bytes = buffers[1] + tile + kTileSlack;
+    buffers[2] = buffers[1] + round_up(tile + kTileSlack, kChunkBytes);
+    shared_bytes = buffers[2] + has_third_buffer * (tile + kTileSlack);
   }
 
   TV_INLINE uint32_t cells() const { return across * down; }
@@ -111,8 +141,16 @@ struct Tiling {
 
   TV_DEVICE Strip strip(const Job& job) const { return strip(job.target[image()]); }
 
-  TV_DEVICE int other_buffer(const Tile& tile) const {
-    return tile.origin < buffers[1] ? buffers[1] : buffers[0];
+  // Every kernel that takes modes starts with this.
+  TV_DEVICE bool idles(const Job& job) const { return job.modes.fields && job.leaves(image()); }
+
+  TV_DEVICE Stretch tile(int top, int bottom, int index) const {
+    return {top + index * tile_rows, lesser(tile_rows, bottom - top - index * tile_rows)};
+  }
+
+  // The address of the buffer in which `address` does not lie.
+  TV_DEVICE int other_buffer(int address) const {
+    return shared_address(address < shared_address(buffers[1]) ? buffers[1] : buffers[0]);
   }
 };
 

@@ -17,49 +17,71 @@ TV_DEVICE State& block_state() {
   return *shared_at<State>(0);
 }
 
-// The source of a strip whose tiles each need the same place in it, and perhaps margins.
+// The last warp plans this many tiles at a time, a lane for each, two turns ahead of their use.
+constexpr int kPlannedTiles = 8, kPlans = 2 * kPlannedTiles;
+
+// Calls `visit(turn, rows)` on the lanes that have a tile to plan.
+template <class Visitor>
+TV_DEVICE void plan_ahead(const Tiling& tiling, int top, int bottom, int turn, Visitor visit) {
+  const int lane = own_thread() - (block_threads() - kWarp), own = turn + 2 + lane;
+  if ((turn + 2) % kPlannedTiles != 0 || uint32_t(lane) >= kPlannedTiles) return;
+  if (const Stretch rows = tiling.tile(top, bottom, own); rows.count > 0) visit(own, rows);
+}
+
+// The source of a strip, and the plans to fetch its tiles.
 template <class T, int kChannels>
 struct Reader {
   Source<T, kChannels> source;
-  Columns<T, kChannels> columns;
+  Range columns;
   int y_margin, x_margin;
+  Fetch<T, kChannels> fetches[kPlans];
 
-  Reader() = default;
-  TV_DEVICE Reader(const Source<T, kChannels>& own, const Strip& strip, int y = 0, int x = 0)
-      : source(own),
-        columns(own, own.window.x.range.slice(strip.left - x, strip.columns + 2 * x)),
-        y_margin(y),
-        x_margin(x) {}
+  TV_DEVICE void open(const Source<T, kChannels>& own, const Strip& strip, int y = 0, int x = 0) {
+    source = own, y_margin = y, x_margin = x;
+    columns = own.window.x.range.slice(strip.left - x, strip.columns + 2 * x);
+  }
 
-  TV_DEVICE void request(Stretch rows, int buffer) const {
-    columns.request(source, positions(rows), buffer);
+  // Of the whole image, with `border` around it.
+  TV_DEVICE void open(const View& image, const Strip& strip, Border border = Border::Edge,
+                      int y = 0, int x = 0) {
+    Window window = whole(image);
+    window.y.border = window.x.border = border;
+    open({image, window, strip.channel}, strip, y, x);
+  }
+
+  template <class... Options>
+  TV_DEVICE void plan(int turn, Range rows, Range along, Options... options) {
+    fetches[turn & (kPlans - 1)] = {source, rows, along, options...};
+  }
+
+  // The same place as the target's, and the margins.
+  TV_DEVICE void plan(int turn, Stretch rows) {
+    plan(turn, source.window.y.range.slice(rows.first - y_margin, rows.count + 2 * y_margin),
+         columns);
+  }
+
+  TV_DEVICE void request(int turn, int buffer) const {
+    fetches[turn & (kPlans - 1)].request(source, buffer);
   }
 
   // The tile starts at the margins' corner.
-  TV_DEVICE Tile complete(Stretch rows, int buffer) const {
-    return columns.complete(source, positions(rows), buffer);
-  }
-
- private:
-  TV_DEVICE Range positions(Stretch rows) const {
-    return source.window.y.range.slice(rows.first - y_margin, rows.count + 2 * y_margin);
+  TV_DEVICE Tile complete(int turn, int buffer) const {
+    return fetches[turn & (kPlans - 1)].complete(source, buffer);
   }
 };
 
-// Of the whole image, with `border` around it.
-template <class T, int kChannels>
-TV_DEVICE Source<T, kChannels> whole_source(const View& image, const Strip& strip,
-                                            Border border = Border::Edge) {
-  Window window = whole(image);
-  window.y.border = window.x.border = border;
-  return {image, window, strip.channel};
-}
+// What a family is given to make one tile.
+struct Turn {
+  int index;
+  Stretch rows;
+  int buffer, spare;  // the one that was fetched into, and the other
+};
 
 template <class T, int kChannels>
 struct Writer {
-  Strip strip;
   Target<T, kChannels> target;
   Steps<T, kChannels> program;
+  Strip strip;
 
   // Every thread must call this. It ends with a barrier, for the family's own state too.
   TV_DEVICE void open(const Job& job, const Tiling& tiling) {
@@ -75,70 +97,68 @@ struct Writer {
     program.decode(job, job.program(tiling.image(), statistics), statistics.first_channel);
   }
 
-  // `request(rows, buffer)` starts to fetch. `make(rows, buffer, spare)` returns the finished tile:
-  // the fetched one, or a canvas in `spare` after a barrier. Every thread must call this.
-  template <class Request, class Maker>
-  TV_DEVICE void walk(const Tiling& tiling, Request request, Maker make) const {
+  // `reader` has `plan` and `request`. `make(turn)` returns the finished tile: the fetched one, or
+  // after a barrier a canvas in the spare buffer, or an empty one if it has stored the pixels.
+  // With kEarly the next tile is asked for first, and a third buffer is the spare one. Every thread
+  // must call this.
+  template <bool kEarly = false, class Fetcher, class Maker>
+  TV_DEVICE void walk(const Tiling& tiling, Fetcher& reader, Maker make) const {
     if (strip.is_empty()) return;
-    // The first turn only asks, which keeps each part to one copy of its code.
-    Stretch rows{strip.top, 0};
-    int buffer = tiling.buffers[0];
+    int buffer = shared_address(tiling.buffers[kEarly]);
+    // The first turns only plan and ask, which keeps each part to one copy of its code.
 #pragma unroll 1
-    do {
-      Tile tile{};
-      if (rows.count > 0) {
-        await_copies();
-        tile = make(rows, buffer, tiling.buffers[0] + tiling.buffers[1] - buffer);
-        tile = target.colour(program, tile, rows, tiling.other_buffer(tile));
-        buffer = tiling.other_buffer(tile);
+    for (int turn = -2;; ++turn) {
+      const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
+      const bool is_last = rows.end() >= strip.bottom, asks = turn > -2 && !is_last;
+      const int other = tiling.other_buffer(buffer);
+      if (turn > -2) await_copies();
+      if (kEarly && asks) reader.request(turn + 1, other);
+      Coloured made{};
+      if (turn >= 0) {
+        const Tile tile = make(Turn{turn, rows, buffer, other});
+        const int spare = kEarly ? shared_address(tiling.buffers[2]) : tiling.other_buffer(tile.origin);
+        if (tile.pixel != 0) made = target.colour(program, tile, rows, spare);
       }
-      const Stretch next{rows.end(), lesser(tiling.tile_rows, strip.bottom - rows.end())};
-      if (next.count > 0) request(next, buffer);
-      rows.count > 0 ? target.store(program, tile, rows) : program.tabulate();
-      rows = next;
-    } while (rows.count > 0);
-  }
-
-  // Where the source's tile is the result.
-  TV_DEVICE void copy(const Tiling& tiling, const Reader<T, kChannels>& reader) const {
-    walk(
-        tiling, [&](Stretch rows, int buffer) { reader.request(rows, buffer); },
-        [&](Stretch rows, int buffer, int) { return reader.complete(rows, buffer); });
+      if (kEarly) buffer = other;
+      if (!kEarly && made.tile.pixel != 0) buffer = tiling.other_buffer(made.tile.origin);
+      if (!kEarly && asks) reader.request(turn + 1, buffer);
+      plan_ahead(tiling, strip.top, strip.bottom, turn,
+                 [&](int later, Stretch own) { reader.plan(later, own); });
+      if (turn == -1) program.tabulate();
+      if (made.tile.pixel != 0) target.store(program, made, rows);
+      if (is_last) return;
+    }
   }
 };
 
 template <class T, int kChannels>
 struct Block : Writer<T, kChannels> {
   Reader<T, kChannels> reader;
+
+  // Where the source's tile is the result. The tiling must be one for copying.
+  TV_DEVICE void copy(const Tiling& tiling) {
+    this->template walk<true>(
+        tiling, reader, [&](const Turn& turn) { return reader.complete(turn.index, turn.buffer); });
+  }
 };
 
 // Calls `visit(tile, rows)` down a strip that is only read. Every thread must call this.
 template <class T, int kChannels, class Visitor>
-TV_DEVICE void scan(const Tiling& tiling, const Strip& strip, const Reader<T, kChannels>& reader,
+TV_DEVICE void scan(const Tiling& tiling, const Strip& strip, Reader<T, kChannels>& reader,
                     Visitor visit) {
   if (strip.is_empty()) return;
-  Stretch rows{strip.top, 0};
-  int buffer = tiling.buffers[1];
+  int buffer = shared_address(tiling.buffers[0]);
 #pragma unroll 1
-  do {
-    if (rows.count > 0) await_copies();
-    const Stretch next{rows.end(), lesser(tiling.tile_rows, strip.bottom - rows.end())};
-    const int spare = tiling.buffers[0] + tiling.buffers[1] - buffer;
-    if (next.count > 0) reader.request(next, spare);
-    if (rows.count > 0) visit(reader.complete(rows, buffer), rows);
-    rows = next, buffer = spare;
-  } while (rows.count > 0);
-}
-
-// Calls `visit(bits, count)` on each quad of a tile.
-template <class T, int kChannels, class Visitor>
-TV_DEVICE void read_quads(const Tile& tile, int rows, int columns, Visitor visit) {
-  const bool joins = tile.is_gapless(columns);
-  for_each_quad(joins ? 1 : rows, joins ? rows * columns : columns, [&](int y, int x, int count) {
-    uint32_t bits[kQuad * kChannels];
-    load_quad<T, kChannels>(tile, y, x, bits);
-    visit(bits, count);
-  });
+  for (int turn = -2;; ++turn, buffer = tiling.other_buffer(buffer)) {
+    const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
+    const bool is_last = rows.end() >= strip.bottom;
+    if (turn > -2) await_copies();
+    if (turn > -2 && !is_last) reader.request(turn + 1, tiling.other_buffer(buffer));
+    plan_ahead(tiling, strip.top, strip.bottom, turn,
+               [&](int later, Stretch own) { reader.plan(later, own); });
+    if (turn >= 0) visit(reader.complete(turn, buffer), rows);
+    if (is_last) return;
+  }
 }
 
 // A row of so many pixels fits each buffer twice or more.

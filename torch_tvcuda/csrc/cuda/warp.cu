@@ -10,51 +10,68 @@
 namespace tvcuda::cuda {
 namespace {
 
-constexpr int kThreads = 128, kColumns = 64, kMaxTileRows = 32, kMaxTiles = 8;
-// Holds the taps of a tile at any angle, while the scale is near 1.
+constexpr int kThreads = 128, kColumns = 64, kMaxTileRows = 32;
+// Of each channel. It holds the taps of a tile at any angle, while the scale is near 1.
 constexpr int kPatchBytes = 7168;
 
-template <class T, int kChannels>
+// The taps of a warp lie along a line, which `spans` so many bytes and rows. This picks the pitch
+// at which the fewest of those rows share a bank.
+TV_DEVICE int spread_pitch(int least, int most, Point<float> spans) {
+  const int rows = lesser(int(fabsf(spans.y)), kWarp);
+  const float drift = spans.x * rough_reciprocal(spans.y), width = fabsf(drift) + 3;
+  int best = least, fewest = INT32_MAX;
+#pragma unroll 1
+  for (int pitch = least; pitch <= lesser(most, least + 3 * kChunkBytes); pitch += kChunkBytes) {
+    int clashes = 0;
+#pragma unroll 1
+    for (int apart = 1; apart <= rows; ++apart) {
+      const float turns = apart * (pitch + drift) / 128;
+      if (fabsf(turns - rintf(turns)) * 128 < width) clashes += rows + 1 - apart;
+    }
+    if (clashes < fewest) best = pitch, fewest = clashes;
+    if (clashes == 0) break;
+  }
+  return best;
+}
+
+// The corner of the rectangle that holds a tile's taps.
 struct Patch {
-  Columns<T, kChannels> columns;
-  Range rows;
-  int left;
+  int top, left;
   bool fits;
 };
 
 template <class T, int kChannels, bool kMaps>
-struct WarpBlock : Writer<T, kChannels> {
+struct WarpBlock : Block<T, kChannels> {
   static constexpr bool kStages = sizeof(T) == 1 && !kMaps;
-  using Patches = Patch<T, kChannels>[kMaxTiles];
+  using Block<T, kChannels>::reader, Block<T, kChannels>::strip;
 
-  Source<T, kChannels> source;
   Warp warp;
-  bool skips;
+  bool skips, stages;
   float fill[kChannels];
+  Patch patches[kPlans];
 
-  // A lane for each tile of the strip. Every step of an affine position is monotonic, so a tile's
-  // corners bound it.
-  TV_DEVICE void prepare(const WarpJob& job, const Tiling& tiling) {
-    const Strip strip = tiling.strip(job);
-    const auto own = whole_source<T, kChannels>(job.source[strip.image], strip, Border::Constant);
-    const Warp mapping(job.projection, job.parameters[strip.image], own.image, strip.height,
-                       strip.width);
-    const bool copies = job.skips(strip.image);
-    if (own_lane() == 0) {
-      source = own, warp = mapping, skips = copies;
-      TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) fill[c] = job.fill(strip.image)[strip.channel + c];
-    }
-    const int top = strip.top + own_lane() * tiling.tile_rows;
-    if (top >= strip.bottom || strip.is_empty()) return;
-    Range rows{top, lesser(tiling.tile_rows, strip.bottom - top)}, columns{strip.left, strip.columns};
-    bool fits = copies;
-    if (kStages && !copies && mapping.is_affine() && job.filter != Filter::Bicubic) {
+  TV_DEVICE void prepare(const WarpJob& job, const Strip& own) {
+    const View image = job.source[own.image];
+    reader.open(image, own, Border::Constant);
+    const Warp mapping(job.projection, job.parameters[own.image], image, own.height, own.width);
+    warp = mapping, skips = job.skips(own.image);
+    stages = kStages && mapping.is_affine() && mapping.is_tame() && job.filter != Filter::Bicubic;
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) fill[c] = job.fill(own.image)[own.channel + c];
+  }
+
+  // Every step of an affine position is monotonic, so a tile's corners bound it.
+  TV_DEVICE void plan(int turn, Stretch outputs) {
+    Range rows{outputs.first, outputs.count}, columns{strip.left, strip.columns};
+    bool fits = skips;
+    Point<float> step{};
+    if (kStages && !skips && stages) {
       Point<float> low{INFINITY, INFINITY}, high{-INFINITY, -INFINITY};
       TV_UNROLL
       for (int corner = 0; corner < 4; ++corner) {
-        const Point<float> at = mapping.affine_position<float>(
+        const Point<float> at = warp.affine_position<float>(
             columns[corner % 2 * (columns.length - 1)], rows[corner / 2 * (rows.length - 1)]);
+        if (corner < 2) step = {at.x - step.x, at.y - step.y};
         low = {fminf(low.x, at.x), fminf(low.y, at.y)};
         high = {fmaxf(high.x, at.x), fmaxf(high.y, at.y)};
       }
@@ -62,33 +79,65 @@ struct WarpBlock : Writer<T, kChannels> {
         return Range{int(floorf(first)), int(floorf(last)) + 2 - int(floorf(first))};
       };
       rows = around(low.y, high.y), columns = around(low.x, high.x);
-      fits = mapping.is_tame() && int64_t(rows.length) * tile_row_bytes(columns.length, 1, 1) <=
-                                      kPatchBytes;
+      fits = int64_t(rows.length) * tile_row_bytes(columns.length, 1, 1) <= kPatchBytes;
     }
-    (*shared_at<Patches>(tiling.own_offset))[own_lane()] = {{own, columns}, rows, columns.start, fits};
+    patches[turn & (kPlans - 1)] = {rows.start, columns.start, fits};
+    if (!fits) return;
+    const float share = kWarp * rough_reciprocal(strip.columns);
+    reader.plan(turn, rows, columns, [&](int pitch) {
+      const int pixel = reader.source.image.is_interleaved(kChannels, 1) ? kChannels : 1;
+      const int most = kStages && !skips ? pixel * kPatchBytes / rows.length : 0;
+      return spread_pitch(pitch, most, {step.x * share * pixel, step.y * share});
+    });
+  }
+
+  TV_DEVICE void request(int turn, int buffer) const {
+    if (patches[turn & (kPlans - 1)].fits) reader.request(turn, buffer);
   }
 
   // A thread keeps to one column, so that its share of each position is worked out once.
-  template <class Visitor>
-  TV_DEVICE void for_each_output(Stretch rows, const Tile& canvas, Visitor visit) const {
+  // `sample(row, column, bits)` makes a pixel. Without a canvas, that goes straight to the target.
+  template <bool kMayStore, class Sample>
+  TV_DEVICE void for_each_output(Stretch rows, const Tile& canvas, Sample sample) const {
     constexpr int kStep = kThreads / kColumns;
     const int column = threadIdx.x % kColumns, first = threadIdx.x / kColumns;
-    if (column >= this->strip.columns) return;
-    const int x = this->strip.left + column;
-    Tile to = canvas.from(first, column);
+    if (column >= strip.columns) return;
+    const int x = strip.left + column;
+    const auto each_row = [&](auto put) {
 #pragma unroll 1
-    for (int y = rows.first + first; y < rows.end(); y += kStep, to = to.from(kStep, 0))
-      visit(y, x, to);
+      for (int y = rows.first + first, end = rows.end(); y < end; y += kStep) {
+        uint32_t bits[kChannels];
+        sample(y, x, bits);
+        put(bits);
+      }
+    };
+    if (kMayStore && canvas.pixel == 0) {
+      const View target = this->target.view();
+      uint8_t* planes[kChannels];
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) planes[c] = target.at(c, rows.first + first, column);
+      return each_row([&](const uint32_t (&bits)[kChannels]) {
+        TV_UNROLL
+        for (int c = 0; c < kChannels; planes[c++] += kStep * target.row_stride)
+          store_global<Storage<T>>(planes[c], bits[c]);
+      });
+    }
+    Tile to = canvas.from(first, column);
+    each_row([&](const uint32_t (&bits)[kChannels]) {
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) to.bits<T>(c, 0, 0) = bits[c];
+      to = to.from(kStep, 0);
+    });
   }
 
   template <int kTaps, bool kFills>
   TV_DEVICE void sample_patch(const Tile& patch, Stretch rows, const Tile& canvas) const {
     const Warp mapping = warp;
-    const View image = source.image;
+    const View image = reader.source.image;
     float fills[kChannels];
     TV_UNROLL
     for (int c = 0; c < kChannels; ++c) fills[c] = fill[c];
-    for_each_output(rows, canvas, [&](int row, int column, const Tile& to) {
+    for_each_output<true>(rows, canvas, [&](int row, int column, uint32_t (&bits)[kChannels]) {
       const Point<float> at = mapping.affine_position<float>(column, row);
       Footprint<float, kTaps> x(at.x, false), y(at.y, false);
       const float covered = kFills ? coverage(y, x, image) : 0;
@@ -100,12 +149,11 @@ struct WarpBlock : Writer<T, kChannels> {
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) {
         const auto tap = [&](int j, int i) -> uint32_t { return taps.bits<T>(c, j, i); };
-        const float value =
-            kTaps == 1 ? float(tap(0, 0))
-                       : interpolate(y, x, [&](int j, int i) { return bit_cast<float>(tap(j, i)); }) *
-                             0x1p29f;
-        to.bits<T>(c, 0, 0) =
-            filtered_bits<T>(kFills ? with_fill<kTaps>(value, covered, fills[c]) : value);
+        const auto subnormal = [&](int j, int i) { return bit_cast<float>(tap(j, i)); };
+        const float value = kTaps == 1 ? float(tap(0, 0)) : interpolate(y, x, subnormal) * 0x1p29f;
+        bits[c] = kFills       ? nearest_level(with_fill<kTaps>(value, covered, fills[c]))
+                  : kTaps == 1 ? tap(0, 0)
+                               : nearest_level(value);
       }
     });
   }
@@ -120,21 +168,18 @@ struct WarpBlock : Writer<T, kChannels> {
                    : sample_patch<1, false>(patch, rows, canvas);
     }
     if (fills) return sample_patch<2, true>(patch, rows, canvas);
-    // With constant pitches, most taps share their address with another.
-    if (kChannels > 1 && patch.pixel > 1)
-      return sample_patch<2, false>({patch.origin, 1, patch.row, kChannels}, rows, canvas);
-    sample_patch<2, false>({patch.origin, patch.plane, patch.row, 1}, rows, canvas);
+    with_layout<T, kChannels>(patch, [&](const Tile& own) { sample_patch<2, false>(own, rows, canvas); });
   }
 
   template <int kTaps>
   TV_DEVICE void sample_image(const WarpJob& job, Stretch rows, const Tile& canvas) const {
-    const View& image = source.image;
+    const View& image = reader.source.image;
     const Border border = kMaps ? job.border : Border::Constant;
     const bool has_fill = !kMaps && job.has_fill;
-    for_each_output(rows, canvas, [&](int row, int column, const Tile& to) {
+    for_each_output<false>(rows, canvas, [&](int row, int column, uint32_t (&bits)[kChannels]) {
       Point<float> shift{};
       if (warp.displaces()) {
-        const auto* pair = reinterpret_cast<const uint8_t*>(job.pair_at(this->strip.image, row, column));
+        const auto* pair = reinterpret_cast<const uint8_t*>(job.pair_at(strip.image, row, column));
         shift = {load_global<float>(pair), load_global<float>(pair + sizeof(float))};
       }
       const Point<float> at = warp.position<float>(column, row, shift);
@@ -153,8 +198,8 @@ struct WarpBlock : Writer<T, kChannels> {
           if ((ys[j] | xs[i]) < 0) return kMaps ? fill[c] : 0.f;
           return decode<T, float>(load_global<Storage<T>>(image.at(c, ys[j], xs[i])));
         });
-        to.bits<T>(c, 0, 0) =
-            filtered_bits<T>(has_fill ? with_fill<kTaps>(value, covered, fill[c]) : value);
+        bits[0] = filtered_bits<T>(has_fill ? with_fill<kTaps>(value, covered, fill[c]) : value);
+        rotate<1>(bits);
       }
     });
   }
@@ -163,41 +208,33 @@ struct WarpBlock : Writer<T, kChannels> {
 template <class T, int kChannels, bool kMaps>
 __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 && !kMaps ? 6 : 4)
     warp_kernel(const __grid_constant__ WarpJob job, const __grid_constant__ Tiling tiling) {
-  using Block = WarpBlock<T, kChannels, kMaps>;
-  Block& block = block_state<Block>();
-  if (own_warp() == kSourceWarp) block.prepare(job, tiling);
+  if (tiling.idles(job)) return;
+  auto& block = block_state<WarpBlock<T, kChannels, kMaps>>();
+  if (leads_warp(kSourceWarp)) block.prepare(job, tiling.strip(job));
   block.open(job, tiling);
-  const Patch<T, kChannels>* next = shared_at<Patch<T, kChannels>>(tiling.own_offset);
-  block.walk(
-      tiling,
-      [&](Stretch, int buffer) {
-        if (next->fits) next->columns.request(block.source, next->rows, buffer);
-      },
-      [&](Stretch rows, int buffer, int spare) {
-        const Patch<T, kChannels>& patch = *next++;
-        const Tile canvas = block.target.canvas(rows, spare);
-        if (patch.fits) {
-          const Tile tile = patch.columns.complete(block.source, patch.rows, buffer);
-          if (!Block::kStages || block.skips) return tile;
-          if constexpr (Block::kStages)
-            block.sample_patch(job, tile.from(-patch.rows.start, -patch.left), rows, canvas);
-        } else {
-          with_taps(job.filter, [&](auto taps) {
-            block.template sample_image<decltype(taps)::value>(job, rows, canvas);
-          });
-        }
-        block_barrier();
-        return canvas;
+  block.walk(tiling, block, [&](const Turn& turn) {
+    const Patch patch = block.patches[turn.index & (kPlans - 1)];
+    const Tile canvas = patch.fits && block.target.is_direct(block.program) ? Tile{} : block.target.canvas(turn.rows, turn.spare);
+    if (patch.fits) {
+      const Tile tile = block.reader.complete(turn.index, turn.buffer);
+      if (!block.kStages || block.skips) return tile;
+      if constexpr (sizeof(T) == 1 && !kMaps)
+        block.sample_patch(job, tile.from(-patch.top, -patch.left), turn.rows, canvas);
+    } else {
+      with_taps(job.filter, [&](auto taps) {
+        block.template sample_image<decltype(taps)::value>(job, turn.rows, canvas);
       });
+    }
+    block_barrier();
+    return canvas;
+  });
 }
 
 template <class T, int kChannels, bool kMaps>
 cudaError_t warp(const WarpJob& job, Queue queue) {
-  using Block = WarpBlock<T, kChannels, kMaps>;
-  Tiling tiling(job, kChannels, kColumns, sizeof(typename Block::Patches));
-  constexpr int kTileRows = sizeof(T) == 1 ? kMaxTileRows : kMaxTileRows / 2;
-  tiling.cut(job, kTileRows, 28, kMaxTiles * kTileRows);
-  if (Block::kStages) tiling.set_first_buffer(kChannels * kPatchBytes);
+  Tiling tiling(job, kChannels, kColumns);
+  tiling.cut(job, sizeof(T) == 1 ? kMaxTileRows : kMaxTileRows / 2, 24);
+  if (WarpBlock<T, kChannels, kMaps>::kStages) tiling.set_first_buffer(kChannels * kPatchBytes);
   return launch(warp_kernel<T, kChannels, kMaps>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                 queue.stream, job, tiling);
 }
