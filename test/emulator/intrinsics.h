@@ -145,6 +145,9 @@ inline float __fdividef(float a, float b) { return a * emulator::flushed(1 / b);
 
 namespace tvcuda::cuda {
 
+inline uint32_t thread_index() { return threadIdx.x; }
+inline uint32_t thread_count() { return blockDim.x; }
+
 extern uint4 shared_storage[];
 
 // As on sm_90, where a block's own shared memory does not start at address 0.

@@ -24,15 +24,15 @@ class Class(NamedTuple):
 
 
 CLASSES = {
-    "fp32": Class(0, 0, "FADD FMUL FFMA HADD2 HFMA2"),
+    "fp32": Class(0, 0, "FADD FMUL FFMA HADD2 HMUL2 HFMA2"),
     "imad": Class(1, 30, "IMAD IDP VIADD DADD DMUL DFMA DSETP"),
     "alu": Class(
         2,
         12,
         "IADD3 LEA LOP3 PLOP3 SHF PRMT SEL FSEL ISETP FSETP FMNMX VIMNMX IMNMX VIADDMNMX MOV IABS SGXT R2P P2R CS2R "
-        "I2FP F2FP F2IP I2IP",
+        "I2FP F2FP F2IP I2IP VIMNMX3 FSET",
     ),
-    "xu": Class(3, 18, "MUFU I2F F2I F2F FRND FCHK"),
+    "xu": Class(3, 18, "MUFU I2F F2I F2F FRND FCHK POPC FLO"),
     "lds": Class(4, 23, "LDS LDSM SHFL"),
     "sts": Class(4, 23, "STS ATOMS"),
     "ldg": Class(4, 28, "LDG LD LDGSTS"),

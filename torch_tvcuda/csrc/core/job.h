@@ -23,6 +23,12 @@ struct Table {
 struct Descriptor {
   View first;
   int64_t frame_stride;
+
+  TV_INLINE View frame(uint32_t index) const {
+    View view = first;
+    view.data += index * frame_stride;
+    return view;
+  }
 };
 
 // A dense batch is one descriptor. Anything else is several, each of `frames` images.
@@ -34,11 +40,10 @@ struct Images {
   TV_INLINE int64_t frame_stride() const { return descriptors.data()->frame_stride; }
 
   TV_INLINE View operator[](uint32_t image) const {
+    // Apart, so that a GPU reads the usual case as the kernel's constants.
+    if (!descriptors.external) return descriptors.embedded[0].frame(image);
     const uint32_t index = quotient(image, frames);
-    const Descriptor& descriptor = descriptors.data()[index];
-    View view = descriptor.first;
-    view.data += (image - index * frames) * descriptor.frame_stride;
-    return view;
+    return descriptors.external[index].frame(image - index * frames);
   }
 };
 

@@ -49,9 +49,10 @@ class Warp {
       return {within(displacement.x * m[0] + (x * m[1] + m[2]), -0x1p22f, 0x1p22f),
               within(displacement.y * m[3] + (y * m[4] + m[5]), -0x1p22f, 0x1p22f)};
     }
-    if (is_affine()) return affine_position(x, y);
     Point<Lane> unit;
-    if (projection_ == Projection::Perspective) {
+    if (is_affine()) {
+      unit = affine_unit(x, y);
+    } else if (projection_ == Projection::Perspective) {
       const Lane u = x + 0.5f;
       const float v = y + 0.5f;
       const Lane depth = u * m[6] + v * m[7] + 1;
@@ -60,27 +61,25 @@ class Warp {
       unit = {spaced(x, last_.x, corner_.x, pitch_.x) + displacement.x,
               spaced(splat<Lane>(y), last_.y, corner_.y, pitch_.y) + displacement.y};
     }
+    return {within(to_pixels(unit.x, size_.x), -4, size_.x + 3),
+            within(to_pixels(unit.y, size_.y), -4, size_.y + 3)};
+  }
+
+  // The same for an affine warp, however far outside the image that is.
+  TV_INLINE Point<float> unbounded_position(float x, float y) const {
+    const Point<float> unit = affine_unit(x, y);
     return {to_pixels(unit.x, size_.x), to_pixels(unit.y, size_.y)};
   }
 
+ private:
   template <class Lane>
-  TV_INLINE Point<Lane> affine_position(Lane x, float y) const {
+  TV_INLINE Point<Lane> affine_unit(Lane x, float y) const {
     const float* m = matrix_;
     const Lane u = x - 0.5f * last_.x;
     const float v = y - 0.5f * last_.y;
-    return {to_pixels(u * m[0] + v * m[1] + m[2], size_.x),
-            to_pixels(u * m[3] + v * m[4] + m[5], size_.y)};
+    return {u * m[0] + v * m[1] + m[2], u * m[3] + v * m[4] + m[5]};
   }
 
-  // Whether no step of an affine position can overflow, or give a NaN.
-  TV_INLINE bool is_tame() const {
-    float total = 0;
-    TV_UNROLL
-    for (int i = 0; i < 6; ++i) total += fabsf(matrix_[i]);
-    return total < 1e20f;
-  }
-
- private:
   // torch.linspace, which steps from the nearer end.
   template <class Lane>
   static TV_INLINE Lane spaced(Lane index, float last, float corner, float pitch) {
@@ -97,8 +96,7 @@ class Warp {
 
   template <class Lane>
   static TV_INLINE Lane to_pixels(Lane unit, float size) {
-    return within(Native<Lane>::fma(unit + 1, splat<Lane>(0.5f * size), splat<Lane>(-0.5f)), -4,
-                  size + 3);
+    return Native<Lane>::fma(unit + 1, splat<Lane>(0.5f * size), splat<Lane>(-0.5f));
   }
 
   Projection projection_;

@@ -32,9 +32,21 @@ template <int kChannels>
 struct ByteBlock : Block<uint8_t, kChannels> {
   using Block<uint8_t, kChannels>::reader, Block<uint8_t, kChannels>::strip;
 
+  TV_DEVICE bool blurs() const { return reader.y_margin > 0 || reader.x_margin > 0; }
+  // With few taps, an output's rows lie in two groups instead of four.
+  TV_DEVICE bool is_short(int pixel) const {
+    return 2 * reader.x_margin * pixel <= kBand && 2 * reader.y_margin <= kGroup;
+  }
+
+  // The rows that a tile adds to those which the warps hold, and any that they reflect.
   TV_DEVICE Range fetched(Stretch rows) const {
-    const int first = greater(rows.first - reader.y_margin, 0);
-    return {first, lesser(rows.end() + reader.y_margin, strip.height) - first};
+    if (!blurs()) return {rows.first, rows.count};
+    const int pixel = reader.source.image.is_interleaved(kChannels, 1) ? kChannels : 1;
+    const int held = (is_short(pixel) ? 1 : 3) * kGroup, top = rows.first - reader.y_margin;
+    const int last = top + held + round_up(rows.count, +kGroup) - 1;
+    const int lowest = lesser(rows.first == strip.top ? top : top + held, 2 * strip.height - 2 - last);
+    const int first = clamp(lowest, greater(top, 0), strip.height - 1);
+    return {first, lesser(last + 1, strip.height) - first};
   }
 
   TV_DEVICE void plan(int turn, Stretch rows) {
@@ -73,7 +85,7 @@ struct ByteBlock : Block<uint8_t, kChannels> {
 };
 
 template <int kChannels>
-__global__ void __launch_bounds__(kMaxByteWarps* kWarp, kChannels == 1 ? 3 : 2)
+__global__ void __launch_bounds__(kMaxByteWarps* kWarp, 3)
     blur_bytes_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<ByteBlock<kChannels>>();
@@ -90,9 +102,10 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, kChannels == 1 ? 3 : 2)
   }
   block.open(job, tiling);
   auto& reader = block.reader;
+  HeldRows held{};
   block.walk(tiling, block, [&](const Turn& turn) {
     const Tile from = reader.complete(turn.index, turn.buffer);
-    if (reader.y_margin == 0 && reader.x_margin == 0) return from;
+    if (!block.blurs()) return from;
     const Range fetched = block.fetched(turn.rows);
     block.reflect_sides(from, fetched.length);
     const int rows = turn.rows.count, reach = 2 * reader.x_margin * from.pixel;
@@ -104,9 +117,10 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, kChannels == 1 ? 3 : 2)
                                                     : apply_border(Border::Reflect, top + index, height);
         return lesser<uint32_t>(row - fetched.start, fetched.length - 1);
       };
-      kernel.run(shared_address(tiling.own_offset), from, row_of, to, rows, block.strip.columns);
+      kernel.run(shared_address(tiling.own_offset), from, row_of, to, rows, block.strip.columns,
+                 turn.index == 0, held);
     };
-    if (reach <= kBand && 2 * reader.y_margin <= kGroup) {
+    if (block.is_short(from.pixel)) {
       blur(ByteBlur<kChannels, 2, 2>{});
     } else if (reach <= 2 * kBand || kChannels == 1) {
       blur(ByteBlur<kChannels, 3, 4>{});
@@ -124,8 +138,8 @@ cudaError_t blur_on_tensor_cores(const BlurJob& job, Queue queue) {
   const int most_columns = kChannels == 1 ? kMaxByteWarps * kPiece : is_interleaved(job) ? 80 : 64;
   Tiling tiling(job, kChannels, most_columns, sizeof(ByteWeights));
   tiling.padding = kMostPadding;
-  tiling.cut(job, tiling.fitting_rows(job.y_radius, job.x_radius) / kGroup * kGroup, 4, kMaxSide, kGroup);
-  tiling.set_margins(job.y_radius, job.x_radius);
+  tiling.cut(job, tiling.fitting_rows(kMaxByteRadius, job.x_radius) / kGroup * kGroup, 4, kMaxSide, kGroup);
+  tiling.set_margins(kMaxByteRadius, job.x_radius);
   const int warps = tiling.planes * divide_up(tiling.columns * kChannels / tiling.planes, +kPiece);
   return launch(blur_bytes_kernel<kChannels>, tiling.blocks(job),
                 greater(warps * kWarp, +kFewestThreads), tiling.shared_bytes, queue.stream, job, tiling);

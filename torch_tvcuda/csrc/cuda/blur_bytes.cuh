@@ -52,50 +52,57 @@ struct ByteWeights {
   }
 };
 
+// The filtered rows that a warp keeps for the next tile.
+struct HeldRows {
+  uint2 groups[3][2];
+};
+
 // An output's taps span kBands bands across, and kGroups groups down.
 template <int kChannels, int kBands, int kGroups>
 class ByteBlur {
  public:
   // `from` starts at the left margin, and `row_of` finds its rows, counting from the top margin.
-  // `to` has whole groups.
+  // `to` has whole groups. There must be a warp for each piece.
   template <class Rows>
   TV_DEVICE void run(int weights, const Tile& from, Rows row_of, const Tile& to, int rows,
-                     int columns) {
-    load_weights(weights);
+                     int columns, bool is_first, HeldRows& kept) {
     const bool interleaved = kChannels > 1 && from.pixel > 1;
     const int length = columns * from.pixel, pieces = divide_up<uint32_t>(length, kPiece);
+    const int task = own_warp(), plane = kChannels == 1 ? 0 : (task >= pieces) + (task >= 2 * pieces);
+    if (task >= (interleaved ? 1 : kChannels) * pieces) return;
+    load_weights(weights);
+    const int left = (task - plane * pieces) * kPiece, room = length - left - g();
+    const int first = from.origin + plane * from.plane + left + 4 * t();
+    int places[4];
+    TV_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const uint32_t byte = left + 8 * i + g();
+      places[i] = interleaved ? to.at(byte % kChannels, 2 * t(), byte / kChannels)
+                              : to.at(plane, 2 * t(), byte);
+    }
+    TV_UNROLL
+    for (int slot = 0; slot < kGroups - 1; ++slot) {
+      if (is_first) filter_across(first + row_of(slot * kGroup + g()) * from.row, kept.groups[slot]);
+      held_[0][slot] = kept.groups[slot][0], held_[1][slot] = kept.groups[slot][1];
+    }
 #pragma unroll 1
-    for (int task = own_warp(); task < (interleaved ? 1 : kChannels) * pieces; task += block_warps()) {
-      const int plane = kChannels == 1 ? 0 : (task >= pieces) + (task >= 2 * pieces);
-      const int left = (task - plane * pieces) * kPiece, room = length - left - g();
-      const int first = from.origin + plane * from.plane + left + 4 * t();
-      int index = g();
-      int places[4];
+    for (int index = (kGroups - 1) * kGroup + g(), left_over = rows;;) {
       TV_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        const uint32_t byte = left + 8 * i + g();
-        places[i] = interleaved ? to.at(byte % kChannels, 2 * t(), byte / kChannels)
-                                : to.at(plane, 2 * t(), byte);
-      }
-      const auto take = [&](int slot) {
-        filter_across(first + row_of(index) * from.row, slot);
-        index += kGroup;
-      };
-      TV_UNROLL
-      for (int slot = 0; slot < kGroups - 1; ++slot) take(slot);
-#pragma unroll 1
-      for (int left_over = rows; left_over > 0;) {
+      for (int slot = 0; slot < kGroups; ++slot, index += kGroup) {
+        uint2 group[2];
+        filter_across(first + row_of(index) * from.row, group);
+        held_[0][(slot + kGroups - 1) % kGroups] = group[0];
+        held_[1][(slot + kGroups - 1) % kGroups] = group[1];
+        filter_down(slot, [&](int place, int y, uint32_t level) {
+          if (8 * place < room) *at_address<uint8_t>(places[place] + y * to.row) = level;
+        });
         TV_UNROLL
-        for (int slot = 0; slot < kGroups; ++slot) {
-          if (slot > 0 && left_over <= 0) break;
-          take((slot + kGroups - 1) % kGroups);
-          filter_down(slot, [&](int place, int y, uint32_t level) {
-            if (8 * place < room) *at_address<uint8_t>(places[place] + y * to.row) = level;
-          });
-          TV_UNROLL
-          for (int& place : places) place += kGroup * to.row;
-          left_over -= kGroup;
-        }
+        for (int& place : places) place += kGroup * to.row;
+        if ((left_over -= kGroup) > 0) continue;
+        TV_UNROLL
+        for (int i = 0; i < 2 * (kGroups - 1); ++i)
+          kept.groups[i / 2][i % 2] = held_[i % 2][(slot + 1 + i / 2) % kGroups];
+        return;
       }
     }
   }
@@ -133,7 +140,7 @@ class ByteBlur {
   }
 
   // A held word is the low bytes of two rows' values, then their high bytes.
-  TV_DEVICE void filter_across(int line, int slot) {
+  TV_DEVICE void filter_across(int line, uint2 (&group)[2]) const {
     const uint32_t* words = at_address<uint32_t>(line & ~3);
     uint32_t bytes[kBands + 1];
     TV_UNROLL
@@ -150,7 +157,7 @@ class ByteBlur {
       const auto value = [&](int i) {
         return uint32_t(sums[half][1][i] * 256 + sums[half][0][i]) * x_gain_ + 0x8000;
       };
-      held_[half][slot] = make_uint2(__byte_perm(value(0), value(1), 0x7362),
+      group[half] = make_uint2(__byte_perm(value(0), value(1), 0x7362),
                                      __byte_perm(value(2), value(3), 0x7362));
     }
   }

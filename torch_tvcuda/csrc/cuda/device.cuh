@@ -72,11 +72,11 @@ TV_DEVICE void store_record(uint8_t* to, const T& record) {
     store_global(to + 4 * i, make_uint4(words[i], words[i + 1], words[i + 2], words[i + 3]));
 }
 
-TV_DEVICE int own_thread() { return threadIdx.x; }
-TV_DEVICE int own_lane() { return threadIdx.x % kWarp; }
-TV_DEVICE int own_warp() { return threadIdx.x / kWarp; }
-TV_DEVICE int block_threads() { return blockDim.x; }
-TV_DEVICE int block_warps() { return blockDim.x / kWarp; }
+TV_DEVICE int own_thread() { return thread_index(); }
+TV_DEVICE int own_lane() { return thread_index() % kWarp; }
+TV_DEVICE int own_warp() { return thread_index() / kWarp; }
+TV_DEVICE int block_threads() { return thread_count(); }
+TV_DEVICE int block_warps() { return thread_count() / kWarp; }
 TV_DEVICE bool leads_warp(int warp) { return own_thread() == warp * kWarp; }
 
 TV_DEVICE void block_barrier() { __syncthreads(); }

@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     const Strip strip = tiling.strip(job);
     const View image = job.source[strip.image];
     const Fill fill = job.fill(strip.image);
-    block.reader.open({image, job.window(strip.image, image), strip.channel, &fill}, strip);
+    block.reader.open({image, job.window(strip.image, image), strip.channel, job.windows.fields ? &fill : nullptr}, strip);
   }
   block.open(job, tiling);
   block.copy(tiling);

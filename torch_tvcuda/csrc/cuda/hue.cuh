@@ -9,7 +9,7 @@
 namespace tvcuda::cuda {
 
 // Returns whether the result is sure. `turn` must lie in [-0.5, 0.5].
-TV_DEVICE bool turn_hue_quickly(const uint32_t* levels, float turn, uint32_t* result) {
+TV_DEVICE bool turn_hue_quickly(uint32_t* levels, float turn) {
   // A level's bits are already a float, the subnormal level * 2^-149. Powers of two scale it to a
   // normal one and back, so nothing is converted.
   constexpr float kUp = 0x1p100f, kUnit = 0x1p-49f, kGain = double(kUnitToLevels) / 255;
@@ -31,7 +31,7 @@ TV_DEVICE bool turn_hue_quickly(const uint32_t* levels, float turn, uint32_t* re
   TV_UNROLL
   for (int c = 0; c < 3; ++c) {
     const float value = fmaf(-chroma, falls[c], top);
-    result[c] = bit_cast<uint32_t>(__fmul_rz(fabsf(value), kGain / kUp));
+    levels[c] = bit_cast<uint32_t>(__fmul_rz(fabsf(value), kGain / kUp));
   }
   // The highest and the lowest channel are never near a whole level, unless that is 0.
   const float middle = fmaf(-chroma, falls[0] + falls[1] + falls[2] - 1, top);

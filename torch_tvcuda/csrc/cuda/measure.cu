@@ -20,7 +20,7 @@ Tiling tiling_of(const Job& job) {
 
 TV_DEVICE uint8_t* moments_at(uint8_t* scratch, const Job& job, const Tiling& tiling, int64_t image,
                               int channel, int cell) {
-  return scratch + ((image * job.channels + channel) * tiling.cells() + cell) * sizeof(Moments);
+  return scratch + ((image * job.channels + channel) * tiling.cells + cell) * sizeof(Moments);
 }
 
 TV_DEVICE void merge(Moments& own, const Moments& other) { own.merge(other); }
@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(kThreads)
       return load_record<Moments>(moments_at(scratch, job, tiling, blockIdx.x, c, cell));
     };
     Moments own = own_lane() == 0 ? part(0) : Moments{};
-    for (uint32_t cell = 1 + own_lane(); cell < tiling.cells(); cell += kWarp) own.merge(part(cell));
+    for (uint32_t cell = 1 + own_lane(); cell < tiling.cells; cell += kWarp) own.merge(part(cell));
     own = merged_over_warp(own, merge);
     if (own_lane() == 0) channels[c] = own;
   }
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 int64_t scratch_bytes(const MeasureJob& job) {
-  return int64_t(job.count) * job.channels * tiling_of(job).cells() * sizeof(Moments);
+  return int64_t(job.count) * job.channels * tiling_of(job).cells * sizeof(Moments);
 }
 
 cudaError_t run(const MeasureJob& job, Queue queue) {

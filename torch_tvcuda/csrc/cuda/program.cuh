@@ -111,19 +111,23 @@ struct alignas(16) Steps {
     });
   }
 
-  // Calls `visit(run)`, where `run(levels)` applies that colour step to a few pixels.
+  // Calls `visit(run, surely)`. Both apply that colour step to a pixel, but `run` may give up, and
+  // then returns false.
   template <class Visitor>
   static TV_DEVICE void with_colour_step(int index, Visitor visit) {
     const Step step = all()[index].step;
     const float operand = all()[index].operands[0];
     const auto as = [&]<int kOperation>(Number<kOperation>, bool as_v1) {
-      visit([&](auto& levels) { run_as<Operation(kOperation)>(step, operand, as_v1, levels); });
+      const auto run = [&](uint32_t* pixel) { return run_as<Operation(kOperation)>(step, operand, as_v1, pixel); };
+      visit(run, run);
     };
     const auto in_dialect = [&](auto operation) {
       step.as_v1 ? as(operation, true) : as(operation, false);
     };
     switch (step.operation) {
-      case Operation::Hue: return visit([&](auto& levels) { turn_hue(step, levels); });
+      case Operation::Hue: 
+        return visit([&](uint32_t* pixel) { return turn_hue_quickly(pixel, step.first); },
+                     [&](uint32_t* pixel) { run_as<Operation::Hue>(all()[index].step, 0, all()[index].step.as_v1, pixel); });
       case Operation::Saturation: return in_dialect(Number<int(Operation::Saturation)>{});
       case Operation::Contrast: return in_dialect(Number<int(Operation::Contrast)>{});
       case Operation::Grey: return in_dialect(Number<int(Operation::Grey)>{});
@@ -148,35 +152,14 @@ struct alignas(16) Steps {
   }
 
   // With these three constant, the compiler keeps only one case of the interpreter.
-  template <Operation kOperation, int kCount>
-  static TV_DEVICE void run_as(const Step& any, float operand, bool as_v1, uint32_t (&levels)[kCount]) {
+  template <Operation kOperation>
+  static TV_DEVICE bool run_as(const Step& any, float operand, bool as_v1, uint32_t* pixel) {
     const Step step{kOperation, Dtype::UInt8, {}, {}, as_v1, any.first, any.second, any.third};
-    float values[kCount];
-    TV_UNROLL
-    for (int i = 0; i < kCount; ++i) values[i] = levels[i];
+    float values[3] = {float(pixel[0]), float(pixel[1]), float(pixel[2])};
     step.apply<true>(values, [&](int) { return operand; });
     TV_UNROLL
-    for (int i = 0; i < kCount; ++i) levels[i] = truncated_level(values[i]);
-  }
-
-  template <int kCount>
-  static TV_DEVICE void turn_hue(const Step& step, uint32_t (&levels)[kCount]) {
-    uint32_t turned[kCount];
-    bool sure[kCount / 3], all_sure = true;
-    TV_UNROLL
-    for (int i = 0; i < kCount; i += 3)
-      all_sure &= sure[i / 3] = turn_hue_quickly(levels + i, step.first, turned + i);
-    if (!all_sure) {
-      TV_UNROLL
-      for (int i = 0; i < kCount; i += 3) {
-        if (sure[i / 3]) continue;
-        uint32_t pixel[3] = {levels[i], levels[i + 1], levels[i + 2]};
-        run_as<Operation::Hue>(step, 0, step.as_v1, pixel);
-        turned[i] = pixel[0], turned[i + 1] = pixel[1], turned[i + 2] = pixel[2];
-      }
-    }
-    TV_UNROLL
-    for (int i = 0; i < kCount; ++i) levels[i] = turned[i];
+    for (int c = 0; c < 3; ++c) pixel[c] = truncated_level(values[c]);
+    return true;
   }
 };
 

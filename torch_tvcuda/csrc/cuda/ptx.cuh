@@ -7,6 +7,20 @@
 
 namespace tvcuda::cuda {
 
+// Afresh at each use. Otherwise the compiler works out what every branch derives from these before
+// the loop over tiles, and runs out of registers to hold it.
+__device__ __forceinline__ uint32_t thread_index() {
+  uint32_t index;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  return index;
+}
+
+__device__ __forceinline__ uint32_t thread_count() {
+  uint32_t count;
+  asm volatile("mov.u32 %0, %%ntid.x;" : "=r"(count));
+  return count;
+}
+
 // A 32-bit address in shared memory. Unlike an offset, it is used as it is, with no base to add.
 __device__ __forceinline__ int address_of(const void* shared) {
   return __cvta_generic_to_shared(shared);

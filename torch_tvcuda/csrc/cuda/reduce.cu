@@ -113,12 +113,12 @@ class Reducer {
     if (counts()) {
       for (int i = own_thread(); i < kChannels * kLevels; i += kThreads) {
         uint32_t total = 0;
-        for (uint32_t part = 0; part < tiling_.cells(); ++part)
+        for (uint32_t part = 0; part < tiling_.cells; ++part)
           total += load_global<uint32_t>(first + part * pitch + 4 * i);
         tally_.bins[i] = total;
       }
     } else {
-      for (uint32_t part = own_thread(); part < tiling_.cells(); part += kThreads)
+      for (uint32_t part = own_thread(); part < tiling_.cells; part += kThreads)
         Summary::merge(own, load_record<Summary>(first + part * pitch));
     }
     return merged(own);
@@ -231,7 +231,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 2 : 1)
 
 int64_t scratch_bytes(const ReduceJob& job) {
   const Tiling tiling = tiling_of(job);
-  return tiling.cells() == 1 ? 0 : tiling.blocks(job) * part_bytes(job);
+  return tiling.cells == 1 ? 0 : tiling.blocks(job) * part_bytes(job);
 }
 
 cudaError_t run(const ReduceJob& job, Queue queue) {
@@ -242,7 +242,7 @@ cudaError_t run(const ReduceJob& job, Queue queue) {
                     queue.stream, job, tiling,
                     Passes{summarises, applies, part_bytes(job), queue.scratch});
     };
-    if (tiling.cells() == 1) return pass(true, true);
+    if (tiling.cells == 1) return pass(true, true);
     const cudaError_t error = pass(true, false);
     return error == cudaSuccess ? pass(false, true) : error;
   });

@@ -15,7 +15,9 @@
 namespace tvcuda::cuda {
 namespace {
 
-constexpr int kMaxThreads = 224, kMaxStripRows = 64, kMaxDepth = 6;
+constexpr int kMaxThreads = 224, kMaxStripRows = 128;
+// So many rows stay in registers between rounds. Lanczos has more, which wait in shared memory.
+constexpr int kHeldDepth = 4, kMaxDepth = 6;
 // Of one round: source rows, and output rows.
 constexpr int kMaxInputs = 48, kMaxOutputs = kWarp;
 // Past this scale a sum of bytes could overflow, and a column's taps might not fit.
@@ -34,7 +36,7 @@ struct RowTables {
 struct Budget {
   int columns;  // of the strip, at a time
   int inputs, outputs;
-  int stage, canvas;  // addresses
+  int parking, canvas, stage;  // addresses
   bool stages;
 };
 
@@ -64,11 +66,12 @@ template <class T, int kChannels>
 TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& tiling) {
   Budget budget{across.kept.length};
   budget.stages = across.sampler.scale <= kMaxStagedScale;
+  const int parked_bytes = greater(down.depth() - kHeldDepth, 0) * kChannels * sizeof(float);
   int weights, input_bytes, output_bytes, room;
 #pragma unroll 1
   for (;; budget.columns = divide_up(budget.columns, 2)) {
     const int inputs = int((budget.columns - 1) * across.sampler.scale) + across.most_taps + 2;
-    weights = budget.stages ? round_up(budget.columns * weight_bytes<T>(across), kChunkBytes) : 0;
+    weights = budget.stages ? round_up(budget.columns * (weight_bytes<T>(across) + parked_bytes), kChunkBytes) : 0;
     input_bytes = budget.stages ? tile_row_bytes(inputs, tiling.pixel_bytes, tiling.planes) : 1;
     output_bytes = tile_row_bytes(budget.columns, tiling.pixel_bytes, tiling.planes);
     room = tiling.shared_bytes - tiling.buffers[0] - weights - 2 * kTileSlack;
@@ -82,12 +85,15 @@ TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& 
   budget.outputs = in_one_round >= least ? lesser(int(in_one_round), +kMaxOutputs) : least;
   budget.inputs = lesser((room - budget.outputs * output_bytes) / input_bytes, +kMaxInputs);
   budget.canvas = shared_address(tiling.buffers[0] + weights);
+  budget.parking = budget.canvas - budget.columns * parked_bytes;
   budget.stage = budget.canvas + (budget.outputs * output_bytes + kTileSlack & -kChunkBytes);
   return budget;
 }
 
 template <class T, int kChannels>
 class Resampler {
+  using Held = float[kHeldDepth * kChannels];
+
  public:
   TV_DEVICE Resampler(const ResampleJob& job, const Tiling& tiling)
       : job_(job),
@@ -99,8 +105,8 @@ class Resampler {
   TV_DEVICE bool run(int& done) {
     open(done);
     if (block_.strip.is_empty()) return false;
-    Column column;
-    float held[kMaxDepth][kChannels];
+    ColumnState column;
+    Held held;
     // The first turns only plan and ask, which keeps each part to one copy of its code.
 #pragma unroll 1
     for (int turn = -2;; ++turn) {
@@ -131,7 +137,11 @@ class Resampler {
                                    block_.source.window.x.range.flip, shared_address(tiling_.buffers[0]));
         }
         TV_UNROLL
-        for (int i = 0; i < kMaxDepth * kChannels; ++i) held[i / kChannels][i % kChannels] = -0.f;
+        for (float& sum : held) sum = -0.f;
+        if (stages && own_thread() < block_.strip.columns) {
+#pragma unroll 1
+          for (int i = kHeldDepth * kChannels; i < block_.down.depth() * kChannels; ++i) *parked(i) = -0.f;
+        }
       }
       if (turn >= 0 && round.finished == round.planned) {
         block_.target.colour_canvas(block_.program, round.canvas, round.rows.count);
@@ -240,9 +250,10 @@ class Resampler {
     }
   }
 
-  TV_DEVICE void filter(const Round& round, Tile tile, const Column& column, const Tile& canvas,
-                        float (&held)[kMaxDepth][kChannels]) const {
+  TV_DEVICE void filter(const Round& round, Tile tile, const ColumnState& state, const Tile& canvas,
+                        Held& held) const {
     if (own_thread() >= block_.strip.columns) return;
+    const Column column = column_of<T>(block_.across, own_thread(), shared_address(tiling_.buffers[0]), state);
     const int depth = block_.down.depth(), taps = block_.across.most_taps;
     const bool widens = block_.down.widens();
     const auto of_depth = [&]<int kDepth>(Number<kDepth>, auto across) {
@@ -286,50 +297,64 @@ class Resampler {
     return sizeof(T) > 1 && weight != weight ? sum : fmaf(value, weight, sum);
   }
 
+  // A thread's place for a value of the rows past kHeldDepth.
+  TV_DEVICE float* parked(int index) const {
+    const int line = index - kHeldDepth * kChannels;
+    return at_address<float>(block_.budget.parking + 4 * (line * block_.strip.columns + own_thread()));
+  }
+
+  template <int kCount>
+  TV_DEVICE void keep(const float (&values)[kCount], Held& kept) const {
+    TV_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      if (i < kHeldDepth * kChannels) kept[i % (kHeldDepth * kChannels)] = values[i];
+      if (i >= kHeldDepth * kChannels) *parked(i) = values[i];
+    }
+  }
+
   template <int kDepth, bool kWidens, class Across>
   TV_DEVICE void stream(const Round& round, const Across& across, const Column& column,
-                        const Tile& canvas, float (&held)[kMaxDepth][kChannels]) const {
-    const auto shift = [&](const float (&last)[kChannels]) {
-      TV_UNROLL
-      for (int i = 0; i < kDepth * kChannels; ++i) {
-        const int slot = i / kChannels, c = i % kChannels;
-        held[slot][c] = slot + 1 < kDepth ? held[(slot + 1) % kDepth][c] : last[c];
-      }
-    };
+                        const Tile& canvas, Held& kept) const {
+    // A short loop is unrolled, so that the sums take turns instead of moving up.
+    constexpr int kTurns = kWidens && Across::kIsShort ? kDepth : 1, kCount = kDepth * kChannels;
+    float held[kCount];
+    TV_UNROLL
+    for (int i = 0; i < kCount; ++i) 
+      held[i] = i < kHeldDepth * kChannels ? kept[i % (kHeldDepth * kChannels)] : *parked(i);
     const Stretch inputs = round.inputs;
     const OutputRow* output = rows_.outputs + round.output;
     const OutputRow* const last = output + round.finished;
     const RowWeights* weights = rows_.weights;
     Tile to = canvas.from(0, own_thread());
 #pragma unroll 1
-    for (int row = 0;; ++output, to = to.from(1, 0)) {
-      const int end = output->end - inputs.first, stop = lesser(end, inputs.count);
-      if (!kWidens) row = greater(row, end - kDepth);
-      float values[kChannels];
-#pragma unroll 1
-      for (; row < stop; ++row) {
-        across(row, values);
-        if (!kWidens) shift(values);
-        if (!kWidens) continue;
-        const RowWeights own = weights[row];
-        TV_UNROLL
-        for (int i = 0; i < kDepth * kChannels; ++i) {
-          float& sum = held[i / kChannels][i % kChannels];
-          sum = add_weighted(sum, values[i % kChannels], own.each[i / kChannels]);
-        }
-      }
-      if (output == last) return;
-      const RowWeights own = kWidens ? RowWeights{} : *weights++;
+    for (int row = 0;;) {
       TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) {
-        float sum = kWidens ? held[0][c] : -0.f;
+      for (int turn = 0; turn < kTurns; ++turn, ++output, to = to.from(1, 0)) {
+        const int end = output->end - inputs.first, stop = lesser(end, inputs.count);
+        if (!kWidens) row = greater(row, end - kDepth);
+#pragma unroll 1
+        for (; row < stop; ++row) {
+          float values[kChannels];
+          across(row, values);
+          const RowWeights own = kWidens ? weights[row] : RowWeights{};
+          TV_UNROLL
+          for (int i = 0; i < (kWidens ? kCount : kChannels); ++i)
+            held[i] = kWidens ? add_weighted(held[i], values[i % kChannels], own.each[i / kChannels]) : values[i];
+          if (!kWidens) rotate<kChannels>(held);
+        }
+        if (output == last) return keep(held, kept);
+        const RowWeights own = kWidens ? RowWeights{} : *weights++;
         TV_UNROLL
-        for (int slot = 0; slot < kDepth * !kWidens; ++slot)
-          sum = add_weighted(sum, held[slot][c], own.each[slot]);
-        to.bits<T>(c, 0, 0) = filtered_bits<T>(sum * column.factor);
-        values[c] = -0.f;
+        for (int c = 0; c < kChannels; ++c) {
+          float sum = kWidens ? held[c] : -0.f;
+          TV_UNROLL
+          for (int slot = 0; slot < kDepth * !kWidens; ++slot)
+            sum = add_weighted(sum, held[slot * kChannels + c], own.each[slot]);
+          to.bits<T>(c, 0, 0) = filtered_bits<T>(sum * column.factor);
+          if (kWidens) held[c] = -0.f;
+        }
+        if (kWidens) rotate<kChannels>(held);
       }
-      if (kWidens) shift(values);
     }
   }
 
@@ -394,7 +419,9 @@ __global__ void __launch_bounds__(kMaxThreads, sizeof(T) == 1 && kChannels < 4 ?
 cudaError_t run(const ResampleJob& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
     Tiling tiling(job, kChannels, kMaxThreads, sizeof(RowTables));
-    tiling.cut(job, 14, 7, kMaxStripRows);
+    // Images that differ in their work need more blocks to even it out.
+    const bool is_even = int(job.windows.images_per_row) == job.count;
+    tiling.cut(job, 14, is_even ? 3 : 7, kMaxStripRows);
     tiling.shared_bytes = kMaxSharedBytes;
     const int threads = greater(round_up(tiling.columns, kWarp), kFewestThreads);
     return launch(resample_kernel<T, kChannels>, tiling.blocks(job), threads, tiling.shared_bytes,

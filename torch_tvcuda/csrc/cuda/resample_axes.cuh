@@ -32,6 +32,7 @@ struct Axis {
 
   // Not normalised. An input at the edge also takes the weights of the taps that overhang it.
   TV_DEVICE float weight(const Taps<float>& taps, int input) const {
+    if (sampler.antialiases()) return sampler.weight(taps, input - taps.first);
     const int first = input == 0 ? 0 : input - taps.first;
     const int last = input == sampler.inputs - 1 ? taps.count - 1 : input - taps.first;
     float sum = 0;
@@ -43,13 +44,24 @@ struct Axis {
 
 constexpr int kGroupTaps = 8;
 
-// A thread's column. Its weights lie in shared memory, in the order in which it reads its taps.
-struct Column {
-  int weights, pitch;  // of its first group of weights, and between groups
-  int first;           // its first input in that order, of those that the block reads
-  int count;           // of taps for floats, of groups for uint8
-  float factor;        // that normalises the sum
+// What a thread keeps of its column.
+struct ColumnState {
+  int first;     // its first input in the order of its weights, of those that the block reads
+  int count;     // of taps for floats, of groups for uint8
+  float factor;  // that normalises the sum
 };
+
+// Its weights lie in shared memory.
+struct Column : ColumnState {
+  int weights, pitch;  // the address of the first group, and the bytes between groups
+};
+
+template <class T>
+TV_DEVICE Column column_of(const Axis& axis, int index, int address, ColumnState state) {
+  constexpr int kGroupBytes = sizeof(T) == 1 ? kChunkBytes : sizeof(float);
+  if (sizeof(T) == 1) state.count = divide_up<uint32_t>(axis.most_taps, kGroupTaps);
+  return {state, address + index * kGroupBytes, axis.kept.length * kGroupBytes};
+}
 
 template <class T>
 TV_DEVICE int weight_bytes(const Axis& axis) {
@@ -59,14 +71,13 @@ TV_DEVICE int weight_bytes(const Axis& axis) {
 // Weights for uint8 are 16-bit integers, so their sums are exact in any order. They are negated,
 // since -1 fits where 1 does not.
 template <class T>
-TV_DEVICE Column weigh_column(const Axis& axis, int index, Stretch read, bool mirrored, int address) {
+TV_DEVICE ColumnState weigh_column(const Axis& axis, int index, Stretch read, bool mirrored, int address) {
   const Taps<float> taps = axis.sampler.taps(axis.kept[index]);
   const Stretch inputs = axis.inputs_of(taps);
   if constexpr (sizeof(T) == 1) {
     const float gain = axis.sampler.antialiases() ? -0x1p15f : -0x1p14f;
-    Column column{address + index * kChunkBytes, axis.kept.length * kChunkBytes,
-                  mirrored ? read.end() - inputs.end() : inputs.first - read.first,
-                  divide_up(axis.most_taps, +kGroupTaps)};
+    Column column = column_of<T>(axis, index, address,
+                                 {mirrored ? read.end() - inputs.end() : inputs.first - read.first});
     for (int group = 0; group < column.count; ++group)
       *at_address<Chunk>(column.weights + group * column.pitch) = make_uint4(0, 0, 0, 0);
     int total = 0;
@@ -80,7 +91,7 @@ TV_DEVICE Column weigh_column(const Axis& axis, int index, Stretch read, bool mi
     column.factor = 1.f / total;
     return column;
   } else {
-    Column column{address + index * 4, axis.kept.length * 4, inputs.first - read.first, inputs.count};
+    Column column = column_of<T>(axis, index, address, {inputs.first - read.first, inputs.count});
     float total = 0;
 #pragma unroll 1
     for (int k = 0; k < inputs.count; ++k)
@@ -96,6 +107,8 @@ TV_DEVICE Column weigh_column(const Axis& axis, int index, Stretch read, bool mi
 template <int kChannels, bool kInterleaved, int kPairs>
 class ByteFilter {
  public:
+  static constexpr bool kIsShort = kPairs > 0 && kPairs <= 4;
+
   TV_DEVICE ByteFilter(const Column& column, const Tile& tile)
       : column_(column), tile_(tile.from(0, column.first)) {
     TV_UNROLL
@@ -169,6 +182,8 @@ class ByteFilter {
 template <class T, int kChannels>
 class FloatFilter {
  public:
+  static constexpr bool kIsShort = false;
+
   TV_DEVICE FloatFilter(const Column& column, const Tile& tile)
       : column_(column), tile_(tile.from(0, column.first)) {}
 

@@ -79,25 +79,29 @@ class alignas(16) Fetch {
 
     // Without gaps, the rows of a plane are one run.
     run_ = gapless ? inner_rows_.count * bytes : bytes;
-    chunks_ = Divider((run_ + 2 * kRunGap) / kChunkBytes);
+    const int chunks = (run_ + 2 * kRunGap) / kChunkBytes;
+    // A thread copies a chunk of each plane, or of as many parts of an interleaved run.
+    chunks_ = Divider(interleaved ? divide_up<uint32_t>(chunks, kChannels) : chunks);
+    part_ = interleaved ? chunks_.divisor * kChunkBytes : 0;
     count_ = (gapless ? inner_rows_.count > 0 : inner_rows_.count) * chunks_.divisor;
   }
 
   // Starts the copy. Every thread must call this, then `await_copies`, and then `complete`.
   TV_DEVICE void request(const Source<T, kChannels>& source, int buffer) const {
-    const int64_t row_stride = source.image.row_stride, plane_stride = source.image.channel_stride;
+    const int64_t row_stride = source.image.row_stride;
+    const int64_t global_step = part_ ? part_ : source.image.channel_stride;
     const uintptr_t from = uintptr_t(from_);
     const Divider chunks = chunks_;
-    const int to = buffer + to_, count = count_, run = run_, pitch = pitch_, plane = tile_.plane;
+    const int to = buffer + to_, count = count_, run = run_, pitch = pitch_, part = part_;
+    const int shared_step = part ? part : tile_.plane;
 #pragma unroll 1
     for (int i = own_thread(); i < count; i += block_threads()) {
       const uint32_t row = chunks.quotient(i), byte = (i - row * chunks.divisor) * kChunkBytes;
       uintptr_t global = from + byte + row * row_stride;
       int shared = to + row * pitch + byte;
       TV_UNROLL
-      for (int c = 0; c < kChannels; ++c, global += plane_stride, shared += plane) {
-        if (c == 1 && plane == sizeof(T)) break;
-        if (int(byte) - run < (shared & 15))
+      for (int c = 0; c < kChannels; ++c, global += global_step, shared += shared_step) {
+        if (int(byte) + c * part - run < (shared & 15))
           copy_async(shared & ~15, reinterpret_cast<void*>(global & ~15ull));
       }
     }
@@ -157,7 +161,7 @@ class alignas(16) Fetch {
   const uint8_t* from_;
   int to_, count_;  // of chunks in a plane
   Divider chunks_;  // of a run
-  int run_, pitch_;
+  int run_, pitch_, part_;
   Stretch rows_, columns_;
   Stretch inner_rows_, inner_columns_;  // which are copied
   int origin_;                          // before any flip

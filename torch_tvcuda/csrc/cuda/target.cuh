@@ -46,11 +46,11 @@ class alignas(16) Target {
 
   // Runs the colour steps, and moves a tile that is no canvas to `spare` if it needs to be one.
   // Every thread must call this.
-  TV_DEVICE Coloured colour(const Program& program, const Tile& tile, Stretch rows, int spare) const {
+  TV_DEVICE Coloured colour(const Program& program, const Tile& tile, Stretch rows, bool may_move, int spare) const {
     if constexpr (sizeof(T) > 1) {
       return {tile, program.converts};
     } else {
-      const bool moves = stores_chunks(program) && !is_canvas(tile, rows.first);
+      const bool moves = may_move && stores_chunks(program) && !is_canvas(tile, rows.first);
       const Tile to = moves ? canvas(rows, spare) : tile;
       const int steps = kChannels == 3 ? program.colour_count : 0;
       if (steps == 0 && !moves) return {tile, program.converts};
@@ -79,7 +79,8 @@ class alignas(16) Target {
 
   // Whether a family may store its results itself, in the image's own rows and the strip's columns.
   TV_DEVICE bool is_direct(const Program& program) const {
-    return program.count == 0 && !program.converts && planes_ == kChannels && adjacent_;
+    return program.count == 0 && !program.converts && planes_ == kChannels && adjacent_ &&
+           row_stride_ <= UINT32_MAX;
   }
   TV_DEVICE View view() const { return {first_, plane_stride_, row_stride_, sizeof(T)}; }
 
@@ -131,13 +132,27 @@ class alignas(16) Target {
     return tile.pixel == pixel_ && skew % kChunkBytes == 0;
   }
 
-  template <class Change>
-  static TV_DEVICE void transform(const Tile& from, const Tile& to, Extent extent, Change change) {
+  // `change(pixel)` returns whether it is sure of its result. If not, `surely` starts again.
+  template <class Change, class Surely>
+  static TV_DEVICE void transform(const Tile& from, const Tile& to, Extent extent, Change change, Surely surely) {
     for_each_piece(extent.rows, extent.columns, [&]<int kPixels>(Piece<kPixels> piece) {
       uint32_t levels[kPixels * kChannels];
       piece.template in<T, kChannels>(from, [&](int i, uint8_t level) { levels[i] = level; });
-      change(levels);
-      piece.template in<T, kChannels>(to, [&](int i, uint8_t& level) { level = levels[i]; });
+      bool sure[kPixels], all_sure = true;
+      TV_UNROLL
+      for (int i = 0; i < kPixels; ++i) all_sure &= sure[i] = change(levels + i * kChannels);
+      piece.template in<T, kChannels>(to, [&](int i, uint8_t& level) {
+        if (sure[i / kChannels]) level = levels[i];
+      });
+      if (all_sure) return;
+      TV_UNROLL
+      for (int i = 0; i < kPixels; ++i) {
+        if (sure[i]) continue;
+        const Piece<1> pixel{piece.y, piece.x + i * kWarp};
+        pixel.in<T, kChannels>(from, [&](int c, uint8_t level) { levels[c] = level; });
+        surely(levels);
+        pixel.in<T, kChannels>(to, [&](int c, uint8_t& level) { level = levels[c]; });
+      }
     });
   }
 
@@ -146,11 +161,11 @@ class alignas(16) Target {
   static TV_DEVICE void run_steps(int steps, const Tile& tile, const Tile& last, Extent extent) {
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      Program::with_colour_step(step, [&](auto run) {
+      Program::with_colour_step(step, [&](auto run, auto surely) {
         if (step + 1 == steps && last.pixel != tile.pixel)
-          return transform(with_pitch<T, 3>(tile), with_pitch<T, 1>(last), extent, run);
+          return transform(with_pitch<T, 3>(tile), with_pitch<T, 1>(last), extent, run, surely);
         with_layout<T, 3>(tile.pixel < 0 ? tile.mirrored(extent.columns) : tile,
-                          [&](const Tile& own) { transform(own, own, extent, run); });
+                          [&](const Tile& own) { transform(own, own, extent, run, surely); });
       });
     }
     if (steps > 0 && tile.pixel < 0) block_barrier();
@@ -158,18 +173,27 @@ class alignas(16) Target {
 
   static TV_DEVICE void move(const Tile& from, const Tile& any, Extent extent, bool looks_up) {
     if constexpr (kChannels == 3) {
-      const auto look_up = [&]<int kCount>(uint32_t (&levels)[kCount]) {
+      const auto look_up = [](uint32_t* pixel) {
         TV_UNROLL
-        for (int i = 0; i < kCount; ++i)
-          levels[i] = shared_at<uint8_t>(Program::table(i % kChannels))[levels[i]];
+        for (int c = 0; c < kChannels; ++c) pixel[c] = shared_at<uint8_t>(Program::table(c))[pixel[c]];
+        return true;
       };
-      if (looks_up) return transform(with_pitch<T, 3>(from), with_pitch<T, 1>(any), extent, look_up);
+      if (looks_up) return transform(with_pitch<T, 3>(from), with_pitch<T, 1>(any), extent, look_up, look_up);
     }
+    const auto keep = [](uint32_t*) { return true; };
     with_layout<T, kChannels>(any, [&](const Tile& to) {
-      const auto copy = [&](const Tile& own) { transform(own, to, extent, [](auto&) {}); };
+      const auto copy = [&](const Tile& own) { transform(own, to, extent, keep, keep); };
       if (from.pixel > 0) return with_layout<T, kChannels>(from, copy);
       from.pixel == -1 || kChannels == 1 ? copy(with_pitch<T, -1>(from)) : copy(with_pitch<T, -kChannels>(from));
     });
+  }
+
+  // The quotient, which is known to be below `bound`.
+  static TV_DEVICE int runs_below(int value, int length, int bound) {
+    int count = 0;
+    TV_UNROLL
+    for (int i = 1; i < bound; ++i) count += value >= i * length;
+    return count;
   }
 
   // A team of lanes stores each run: whole chunks, and single elements before and after.
@@ -177,13 +201,15 @@ class alignas(16) Target {
   TV_DEVICE void store_chunks(const Program& program, const Runs& runs) const {
     constexpr int kSize = sizeof(Out), kPerChunk = kChunkBytes / kSize;
     const int length = runs.columns * pixel_, count = runs.rows * planes_;
-    // Few runs are long, and share the warps out.
-    const int warps = block_warps();
-    int team = kWarp * (count == 1 ? warps : count <= 3 ? __umulhi(warps, 0x55555556) : 1);
-    if (count > 3 && length <= 32 * kPerChunk) team = 8;
-    const Divider teams(team), rows(runs.rows);
-    const int first = teams.quotient(own_thread()), member = own_thread() - first * team;
-    const int step = teams.quotient(block_threads());
+    int team = block_threads(), first = 0, step = 1;
+    if (count > 3) {
+      const int bits = length <= 32 * kPerChunk ? 3 : 5;
+      team = 1 << bits, first = own_thread() >> bits, step = block_threads() >> bits;
+    } else if (count > 1) {  // a few long runs share the warps out
+      team = kWarp * __umulhi(block_warps(), 0x55555556), step = 3;
+      first = runs_below(own_thread(), team, 4);
+    }
+    const int member = own_thread() - first * team;
     // With a team that the channels divide, each lane's chunks all start with the same channel.
     const bool cycles = kLooksUp && kChannels > 1 && pixel_ > 1 && !program.is_uniform;
     if (cycles) team -= uint32_t(team) % kChannels;
@@ -192,7 +218,7 @@ class alignas(16) Target {
     const int table_bytes = program.is_uniform ? 0 : Program::table(1) - Program::table(0);
 #pragma unroll 1
     for (int run = first; run < count; run += step) {
-      const uint32_t plane = runs.rows == 1 ? run : rows.quotient(run), row = run - plane * runs.rows;
+      const uint32_t plane = runs_below(run, runs.rows, kChannels), row = run - plane * runs.rows;
       const int from = runs.tile.at(plane, row, 0);
       uint8_t* const to = runs.to + plane * plane_stride_ + row * row_stride_;
       const int head = lesser(-from & (kPerChunk - 1), length);
@@ -204,11 +230,10 @@ class alignas(16) Target {
       int own_tables[kChannels];
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) own_tables[c] = table(start + c);
-      uint8_t* next = to + start * kSize;
 #pragma unroll 1
-      for (int at = from + start; at < from + head + body; at += team * kPerChunk) {
-        store_global(next, kLooksUp ? looked_up<Out>(at, own_tables) : *at_address<Chunk>(at));
-        next += team * kChunkBytes;
+      for (uint32_t i = start; i < head + body; i += team * kPerChunk) {
+        store_global(to + uint64_t(i) * kSize,
+                     kLooksUp ? looked_up<Out>(from + i, own_tables) : *at_address<Chunk>(from + i));
       }
 #pragma unroll 1
       for (int i = member; i < length - body; i += team) {

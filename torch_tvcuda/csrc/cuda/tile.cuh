@@ -6,7 +6,7 @@
 namespace tvcuda::cuda {
 
 // The origin is an address, and pitches are in bytes. A negative pitch is a flip.
-struct alignas(16) Tile {
+struct Tile {
   int origin, plane, row, pixel;
 
   TV_DEVICE int at(int channel, int y, int x) const {

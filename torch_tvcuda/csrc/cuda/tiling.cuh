@@ -2,6 +2,8 @@
 // No result depends on the cut, so it is free to follow the batch and the card.
 #pragma once
 
+#include <bit>
+
 #include "program.cuh"
 
 namespace tvcuda::cuda {
@@ -42,6 +44,21 @@ inline bool is_aligned_alike(const Job& job) {
          from.column_stride * size == to.column_stride && from.channel_stride * size == to.channel_stride;
 }
 
+// Divides numbers below 2^31 by one that the host knows.
+class KnownDivisor {
+ public:
+  KnownDivisor(uint32_t divisor = 1) : divisor_(divisor), shift_(31 + std::bit_width(divisor - 1)) {
+    factor_ = divide_up<uint64_t>(1ull << shift_, divisor);
+  }
+
+  TV_INLINE operator uint32_t() const { return divisor_; }
+  TV_INLINE uint32_t quotient(uint32_t value) const { return uint64_t(value) * factor_ >> shift_; }
+  TV_INLINE uint32_t remainder(uint32_t value) const { return value - quotient(value) * divisor_; }
+
+ private:
+  uint32_t divisor_, shift_, factor_;
+};
+
 struct Strip {
   uint32_t image;
   int channel, top, bottom, left, columns;
@@ -54,7 +71,7 @@ struct Strip {
 // Shared memory holds the block's state, the program, the family's own bytes, and the buffers.
 struct Tiling {
   int channels, pixel_bytes, planes, columns, rows, tile_rows;
-  uint32_t groups, across, down;
+  KnownDivisor groups, across, cells;  // of channels, of strips in a row, and of strips in all
   int own_offset, buffers[3], shared_bytes;
   bool has_third_buffer = false;
   int padding = 0;  // that a family may add to each run of a tile with margins
@@ -102,7 +119,7 @@ struct Tiling {
   // `multiple` must divide `most_tile_rows`.
   void cut_into(const Job& job, int strips, int most_tile_rows, int multiple = 1) {
     rows = round_up(divide_up(job.height, strips), multiple);
-    down = divide_up(job.height, rows);
+    cells = across * divide_up(job.height, rows);
     tile_rows = round_up(divide_up(rows, divide_up(rows, most_tile_rows)), multiple);
     set_first_buffer(tile_rows * row_bytes());
   }
@@ -119,20 +136,15 @@ struct Tiling {
     shared_bytes = buffers[2] + has_third_buffer * (tile + kTileSlack);
   }
 
-  TV_INLINE uint32_t cells() const { return across * down; }
-  int64_t blocks(const Job& job) const { return int64_t(job.count) * groups * across * down; }
+  int64_t blocks(const Job& job) const { return int64_t(job.count) * groups * cells; }
 
-  TV_DEVICE uint32_t image() const { return quotient(blockIdx.x, groups * cells()); }
-
-  TV_DEVICE uint32_t cell() const { return quotient(blockIdx.x, groups) - image() * cells(); }
   // Channels vary fastest, so that the planes of interleaved memory meet in the cache.
-  TV_DEVICE int channel() const {
-    return (blockIdx.x - quotient(blockIdx.x, groups) * groups) * channels;
-  }
+  TV_DEVICE int channel() const { return groups.remainder(blockIdx.x) * channels; }
+  TV_DEVICE uint32_t cell() const { return cells.remainder(groups.quotient(blockIdx.x)); }
+  TV_DEVICE uint32_t image() const { return cells.quotient(groups.quotient(blockIdx.x)); }
 
   TV_DEVICE Strip strip(const View& whole) const {
-    const uint32_t band = quotient(cell(), across);
-    const int left = (cell() - band * across) * columns, top = band * rows;
+    const int left = across.remainder(cell()) * columns, top = across.quotient(cell()) * rows;
     return {image(),      channel(),
             top,          lesser(top + rows, whole.height),
             left,         lesser(columns, whole.width - left),
@@ -148,9 +160,8 @@ struct Tiling {
     return {top + index * tile_rows, lesser(tile_rows, bottom - top - index * tile_rows)};
   }
 
-  // The address of the buffer in which `address` does not lie.
-  TV_DEVICE int other_buffer(int address) const {
-    return shared_address(address < shared_address(buffers[1]) ? buffers[1] : buffers[0]);
+  TV_DEVICE bool share_a_buffer(int address, int other) const {
+    return (address < shared_address(buffers[1])) == (other < shared_address(buffers[1]));
   }
 };
 

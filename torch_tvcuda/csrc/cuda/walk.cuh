@@ -23,8 +23,9 @@ constexpr int kPlannedTiles = 8, kPlans = 2 * kPlannedTiles;
 // Calls `visit(turn, rows)` on the lanes that have a tile to plan.
 template <class Visitor>
 TV_DEVICE void plan_ahead(const Tiling& tiling, int top, int bottom, int turn, Visitor visit) {
+  if (uint32_t(turn + 2) % kPlannedTiles != 0) return;
   const int lane = own_thread() - (block_threads() - kWarp), own = turn + 2 + lane;
-  if ((turn + 2) % kPlannedTiles != 0 || uint32_t(lane) >= kPlannedTiles) return;
+  if (uint32_t(lane) >= kPlannedTiles) return;
   if (const Stretch rows = tiling.tile(top, bottom, own); rows.count > 0) visit(own, rows);
 }
 
@@ -105,22 +106,25 @@ struct Writer {
   TV_DEVICE void walk(const Tiling& tiling, Fetcher& reader, Maker make) const {
     if (strip.is_empty()) return;
     int buffer = shared_address(tiling.buffers[kEarly]);
+    const int both = shared_address(tiling.buffers[0]) + shared_address(tiling.buffers[1]);
     // The first turns only plan and ask, which keeps each part to one copy of its code.
 #pragma unroll 1
     for (int turn = -2;; ++turn) {
       const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
       const bool is_last = rows.end() >= strip.bottom, asks = turn > -2 && !is_last;
-      const int other = tiling.other_buffer(buffer);
       if (turn > -2) await_copies();
-      if (kEarly && asks) reader.request(turn + 1, other);
+      if (kEarly && asks) reader.request(turn + 1, both - buffer);
       Coloured made{};
       if (turn >= 0) {
-        const Tile tile = make(Turn{turn, rows, buffer, other});
-        const int spare = kEarly ? shared_address(tiling.buffers[2]) : tiling.other_buffer(tile.origin);
-        if (tile.pixel != 0) made = target.colour(program, tile, rows, spare);
+        const Tile tile = make(Turn{turn, rows, buffer, both - buffer});
+        const bool is_canvas = !kEarly && !tiling.share_a_buffer(tile.origin, buffer);
+        if (tile.pixel != 0) {
+          made = target.colour(program, tile, rows, kEarly ? tiling.has_third_buffer : !is_canvas,
+                               kEarly ? shared_address(tiling.buffers[2]) : both - buffer);
+        }
       }
-      if (kEarly) buffer = other;
-      if (!kEarly && made.tile.pixel != 0) buffer = tiling.other_buffer(made.tile.origin);
+      if (kEarly || (made.tile.pixel != 0 && tiling.share_a_buffer(made.tile.origin, buffer)))
+        buffer = both - buffer;
       if (!kEarly && asks) reader.request(turn + 1, buffer);
       plan_ahead(tiling, strip.top, strip.bottom, turn,
                  [&](int later, Stretch own) { reader.plan(later, own); });
@@ -147,17 +151,19 @@ template <class T, int kChannels, class Visitor>
 TV_DEVICE void scan(const Tiling& tiling, const Strip& strip, Reader<T, kChannels>& reader,
                     Visitor visit) {
   if (strip.is_empty()) return;
-  int buffer = shared_address(tiling.buffers[0]);
+  int buffer = shared_address(tiling.buffers[0]), other = shared_address(tiling.buffers[1]);
 #pragma unroll 1
-  for (int turn = -2;; ++turn, buffer = tiling.other_buffer(buffer)) {
+  for (int turn = -2;; ++turn) {
     const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
     const bool is_last = rows.end() >= strip.bottom;
     if (turn > -2) await_copies();
-    if (turn > -2 && !is_last) reader.request(turn + 1, tiling.other_buffer(buffer));
+    if (turn > -2 && !is_last) reader.request(turn + 1, other);
     plan_ahead(tiling, strip.top, strip.bottom, turn,
                [&](int later, Stretch own) { reader.plan(later, own); });
     if (turn >= 0) visit(reader.complete(turn, buffer), rows);
     if (is_last) return;
+    const int used = buffer;
+    buffer = other, other = used;
   }
 }
 

@@ -55,7 +55,7 @@ struct WarpBlock : Block<T, kChannels> {
     reader.open(image, own, Border::Constant);
     const Warp mapping(job.projection, job.parameters[own.image], image, own.height, own.width);
     warp = mapping, skips = job.skips(own.image);
-    stages = kStages && mapping.is_affine() && mapping.is_tame() && job.filter != Filter::Bicubic;
+    stages = kStages && mapping.is_affine() && job.filter != Filter::Bicubic;
     TV_UNROLL
     for (int c = 0; c < kChannels; ++c) fill[c] = job.fill(own.image)[own.channel + c];
   }
@@ -67,19 +67,23 @@ struct WarpBlock : Block<T, kChannels> {
     Point<float> step{};
     if (kStages && !skips && stages) {
       Point<float> low{INFINITY, INFINITY}, high{-INFINITY, -INFINITY};
+      float distances = 0;
       TV_UNROLL
       for (int corner = 0; corner < 4; ++corner) {
-        const Point<float> at = warp.affine_position<float>(
+        const Point<float> at = warp.unbounded_position(
             columns[corner % 2 * (columns.length - 1)], rows[corner / 2 * (rows.length - 1)]);
         if (corner < 2) step = {at.x - step.x, at.y - step.y};
+        distances += fabsf(at.x) + fabsf(at.y);
         low = {fminf(low.x, at.x), fminf(low.y, at.y)};
         high = {fmaxf(high.x, at.x), fmaxf(high.y, at.y)};
       }
       const auto around = [](float first, float last) {
         return Range{int(floorf(first)), int(floorf(last)) + 2 - int(floorf(first))};
       };
-      rows = around(low.y, high.y), columns = around(low.x, high.x);
-      fits = int64_t(rows.length) * tile_row_bytes(columns.length, 1, 1) <= kPatchBytes;
+      // Not if a position is a NaN, or too large for the taps' addresses.
+      fits = distances < 0x1p21f;
+      if (fits) rows = around(low.y, high.y), columns = around(low.x, high.x);
+      fits = fits && int64_t(rows.length) * tile_row_bytes(columns.length, 1, 1) <= kPatchBytes;
     }
     patches[turn & (kPlans - 1)] = {rows.start, columns.start, fits};
     if (!fits) return;
@@ -100,33 +104,33 @@ struct WarpBlock : Block<T, kChannels> {
   template <bool kMayStore, class Sample>
   TV_DEVICE void for_each_output(Stretch rows, const Tile& canvas, Sample sample) const {
     constexpr int kStep = kThreads / kColumns;
-    const int column = threadIdx.x % kColumns, first = threadIdx.x / kColumns;
+    const int column = thread_index() % kColumns, first = thread_index() / kColumns;
     if (column >= strip.columns) return;
-    const int x = strip.left + column;
+    const float x = strip.left + column;
     const auto each_row = [&](auto put) {
-#pragma unroll 1
-      for (int y = rows.first + first, end = rows.end(); y < end; y += kStep) {
+      float row = rows.first + first;
+#pragma unroll(kMayStore ? 2 : 1)
+      for (uint32_t y = first; y < rows.count; y += kStep, row += kStep) {
         uint32_t bits[kChannels];
-        sample(y, x, bits);
-        put(bits);
+        sample(row, x, bits);
+        put(y, bits);
       }
     };
     if (kMayStore && canvas.pixel == 0) {
       const View target = this->target.view();
       uint8_t* planes[kChannels];
       TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) planes[c] = target.at(c, rows.first + first, column);
-      return each_row([&](const uint32_t (&bits)[kChannels]) {
+      for (int c = 0; c < kChannels; ++c) planes[c] = target.at(c, rows.first, column);
+      const uint32_t row_stride = target.row_stride;
+      return each_row([&](uint32_t y, const uint32_t (&bits)[kChannels]) {
         TV_UNROLL
-        for (int c = 0; c < kChannels; planes[c++] += kStep * target.row_stride)
-          store_global<Storage<T>>(planes[c], bits[c]);
+        for (int c = 0; c < kChannels; ++c)
+          store_global<Storage<T>>(planes[c] + uint64_t(y) * row_stride, bits[c]);
       });
     }
-    Tile to = canvas.from(first, column);
-    each_row([&](const uint32_t (&bits)[kChannels]) {
+    each_row([&](int y, const uint32_t (&bits)[kChannels]) {
       TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) to.bits<T>(c, 0, 0) = bits[c];
-      to = to.from(kStep, 0);
+      for (int c = 0; c < kChannels; ++c) canvas.bits<T>(c, y, column) = bits[c];
     });
   }
 
@@ -137,8 +141,8 @@ struct WarpBlock : Block<T, kChannels> {
     float fills[kChannels];
     TV_UNROLL
     for (int c = 0; c < kChannels; ++c) fills[c] = fill[c];
-    for_each_output<true>(rows, canvas, [&](int row, int column, uint32_t (&bits)[kChannels]) {
-      const Point<float> at = mapping.affine_position<float>(column, row);
+    for_each_output<true>(rows, canvas, [&](float row, float column, uint32_t (&bits)[kChannels]) {
+      const Point<float> at = mapping.unbounded_position(column, row);
       Footprint<float, kTaps> x(at.x, false), y(at.y, false);
       const float covered = kFills ? coverage(y, x, image) : 0;
       const Tile taps = patch.from(y.first, x.first);
@@ -176,7 +180,7 @@ struct WarpBlock : Block<T, kChannels> {
     const View& image = reader.source.image;
     const Border border = kMaps ? job.border : Border::Constant;
     const bool has_fill = !kMaps && job.has_fill;
-    for_each_output<false>(rows, canvas, [&](int row, int column, uint32_t (&bits)[kChannels]) {
+    for_each_output<false>(rows, canvas, [&](float row, float column, uint32_t (&bits)[kChannels]) {
       Point<float> shift{};
       if (warp.displaces()) {
         const auto* pair = reinterpret_cast<const uint8_t*>(job.pair_at(strip.image, row, column));
