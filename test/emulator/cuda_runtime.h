@@ -71,14 +71,20 @@ inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z,
 enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration };
 using cudaStream_t = struct Stream*;
 
-namespace emulator {
-inline int multiprocessors = getenv("SMS") ? atoi(getenv("SMS")) : 132;
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount, cudaDevAttrMaxSharedMemoryPerMultiprocessor };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+
+inline void cudaGetDevice(int*) {}
+
+inline void cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  const emulator::Card card = emulator::card();
+  *value = attribute == cudaDevAttrMultiProcessorCount ? card.multiprocessors : card.shared_bytes;
 }
 
-enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
-inline void cudaGetDevice(int*) {}
-inline void cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
-  *value = emulator::multiprocessors;
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel kernel, cudaFuncAttribute, int bytes) {
+  emulator::allow_shared(reinterpret_cast<const void*>(kernel), bytes);
+  return cudaSuccess;
 }
 
 struct cudaLaunchConfig_t {

@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -10,8 +11,7 @@
 
 #include "cuda_runtime.h"
 
-// The limits of sm_80, without opting in to more shared memory.
-constexpr size_t kMaxThreads = 1024, kMaxSharedBytes = 48 * 1024, kMaxParameterBytes = 4096;
+constexpr size_t kMaxThreads = 1024, kUsualSharedBytes = 48 * 1024, kMaxSharedBytes = 227 * 1024, kMaxParameterBytes = 4096;
 constexpr size_t kWarp = 32, kSector = 32, kStackBytes = 128 * 1024, kGuardBytes = 16 * 1024;
 
 namespace tvcuda::cuda {
@@ -54,6 +54,7 @@ size_t shared_size;
 bool reversed;
 std::string fault;
 Counts counts;
+std::map<const void*, size_t> allowed_shared;
 std::vector<uintptr_t> sectors[2];
 
 // A large float, and a NaN.
@@ -210,6 +211,16 @@ void run(const Memory& allowed, const std::function<void()>& launches) {
 
 Executor divert(Executor other) { return std::exchange(executor, other); }
 
+Card& card() {
+  static Card current{132, 228 * 1024};
+  return current;
+}
+
+void allow_shared(const void* kernel, size_t bytes) {
+  require(bytes + 1024 <= size_t(card().shared_bytes), "too much shared memory");
+  allowed_shared[kernel] = bytes;
+}
+
 Counts take_counts() { return std::exchange(counts, {}); }
 
 void launch(Grid grid, const std::vector<Region>& parameters, const std::function<void()>& thread) {
@@ -218,7 +229,7 @@ void launch(Grid grid, const std::vector<Region>& parameters, const std::functio
   for (const Region parameter : parameters) parameter_bytes += parameter.end - parameter.begin;
   require(blocks > 0 && blocks <= INT32_MAX, "the grid is empty or too large");
   require(threads > 0 && threads <= kMaxThreads, "the block is empty or too large");
-  require(shared_bytes <= kMaxSharedBytes, "too much shared memory");
+  require(shared_bytes <= std::max(kUsualSharedBytes, allowed_shared[kernel]), "too much shared memory");
   require(parameter_bytes <= kMaxParameterBytes, "the parameters are too large");
   gridDim = blocks, blockDim = threads, thread_body = &thread, shared_size = shared_bytes;
   counts.launches += !reversed;

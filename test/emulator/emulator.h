@@ -60,11 +60,19 @@ struct Diverted {
 using Executor = const char* (*)(const Diverted*);
 Executor divert(Executor executor);  // returns the one before
 
+struct Card {
+  int multiprocessors, shared_bytes;  // of each multiprocessor
+};
+
+// Launch code cuts its work to fit the card, so a small one makes a small job take many tiles.
+Card& card();
+
 // Returns what has been counted, and starts again.
 Counts take_counts();
 
 // For the shim.
 void launch(Grid grid, const std::vector<Region>& parameters, const std::function<void()>& thread);
+void allow_shared(const void* kernel, size_t bytes);
 void barrier();
 
 enum class Collective { Shuffle, Vote, Multiply, Sync };

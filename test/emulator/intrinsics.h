@@ -240,11 +240,6 @@ inline void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column) {
   }
 }
 
-inline void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column, uint2 more_rows,
-                           uint32_t more_column) {
-  multiply_bytes(sums, rows, column), multiply_bytes(sums, more_rows, more_column);
-}
-
 inline float rough_reciprocal(float value) {
   return emulator::flushed(1 / emulator::flushed(value));
 }

@@ -9,14 +9,18 @@ from torch import Tensor
 from .. import launch as operators
 from ..launch import Launch
 from ..plan import Plan
-from ..stages import AddNoise, Blur, Compress, Core, Each, Erase, ImageSpec, Reduce, Resize, Sharpen, Stage, Warp
+from ..stages import AddNoise, Blur, Compress, Core, Each, Erase, ImageSpec, Reduce, Resize, Sharpen, Stage, Warp, choose
 from .dice import Dice
 from .rows import programs, stacked
+
+_LEAVE = -1  # the mode of an image whose result another call writes
 
 
 class BatchLaunch(Launch):
     active: Tensor | None = None  # the images on which the core runs
     crops_are_views = False  # no view can give each image its own
+    # Launches before this one that share its source and its result. Each image is made by only one of them.
+    alternatives: tuple["BatchLaunch", ...] = ()
 
     def run_into(self, out: list[Tensor], images: list[Tensor], dice: Dice, repeats: Tensor | None) -> None:
         """`repeats` says how many images take each row, where that differs."""
@@ -45,6 +49,11 @@ class BatchLaunch(Launch):
         elif isinstance(core, Erase):
             operators.erase_(out, integers(*core.box, core.offset), core.values)
         else:
+            for other in self.alternatives:
+                assert other.core is not None
+                _run_core(other.core, out, images, integers, floats, integers(choose(other.active, 1, _LEAVE)), program)
+                assert isinstance(core, Reduce)
+                core = Reduce(choose(other.active, _LEAVE, core.reduction))
             _run_core(core, out, images, integers, floats, active, program)
 
 
@@ -85,6 +94,12 @@ class BatchPlan(Plan):
         """Stages that start with a core, which the other images skip."""
         self.add(stages)
         self.launches[-1].active = active
+
+    def share_out(self, first: int) -> None:
+        """Says that no image is changed by more than one of the launches from `first`, which end in a reduction."""
+        last = self.launches[-1]
+        last.alternatives = tuple(self.launches[first:-1])
+        self.launches = [*self.launches[:first], last]
 
     def settle(self, height: Each, width: Each) -> None:
         """Takes note of sizes that have turned out to be the same for every image."""

@@ -1,4 +1,4 @@
-"""The rule for the auto-augment policies. A slot is three launches, whichever operations its images drew."""
+"""The rule for the auto-augment policies. A slot is three launches, of which one makes each image."""
 
 from typing import Any
 
@@ -23,6 +23,8 @@ def _policy(policy: Any, batch: Batch) -> None:
     for operation, magnitude in batch.draw(policy)["slots"]:
         chosen = {name: operation == index for index, name in enumerate(POLICY_OPERATIONS)}
         _move(policy, batch, chosen, magnitude)
+        plan = batch.images[0].plan
+        warping = len(plan.launches) - 1
         factor = 1 + magnitude
         sharpen(batch, factor, batch.among_active(chosen["Sharpness"]))
         top = 255 if batch.images[0].plan.spec.dtype == torch.uint8 else 1
@@ -37,6 +39,7 @@ def _policy(policy: Any, batch: Batch) -> None:
             "Solarize": drawn("solarize", 0, magnitude * top),
         }
         add_one_of(batch, [(chosen[name], lower) for name, lower in lowers.items()])
+        plan.share_out(warping)
 
 
 def _move(policy: Any, batch: Batch, chosen: dict[str, Tensor], magnitude: Tensor) -> None:

@@ -24,13 +24,22 @@ struct Axes {
 
 constexpr int kMaxByteWarps = 8;
 
-constexpr int kMostPadding = 2 * kChunkBytes;
+constexpr int kMostPadding = 2 * kChunkBytes, kMaxTileRows = 128;
+template <int kChannels>
+constexpr int kByteResident = kChannels == 1 ? 3 : 2;
+
+struct ByteTables {
+  ByteWeights weights;
+  uint8_t rows[kMaxTileRows + 3 * kGroup];  // of the fetched tile, counting from the top margin
+};
 
 // Only pixels of the image are fetched. The margins beside it are copied from those, and the
 // filter itself finds the rows for those above and below.
 template <int kChannels>
 struct ByteBlock : Block<uint8_t, kChannels> {
   using Block<uint8_t, kChannels>::reader, Block<uint8_t, kChannels>::strip;
+
+  int tile_rows, row_table;
 
   TV_DEVICE bool blurs() const { return reader.y_margin > 0 || reader.x_margin > 0; }
   // With few taps, an output's rows lie in two groups instead of four.
@@ -58,7 +67,17 @@ struct ByteBlock : Block<uint8_t, kChannels> {
     reader.plan(turn, fetched(rows), reader.columns, padded, false);
   }
 
-  TV_DEVICE void request(int turn, int buffer) const { reader.request(turn, buffer); }
+  TV_DEVICE void request(int turn, int buffer) const {
+    reader.request(turn, buffer);
+    if (!blurs()) return;
+    const int top = strip.top + turn * tile_rows;
+    const Range own = fetched({top, lesser(tile_rows, strip.bottom - top)});
+#pragma unroll 1
+    for (int i = own_thread(); i < tile_rows + 3 * kGroup; i += block_threads()) {
+      const int row = apply_border(Border::Reflect, top - reader.y_margin + i, strip.height);
+      at_address<uint8_t>(row_table + i)[0] = lesser<uint32_t>(row - own.start, own.length - 1);
+    }
+  }
 
   TV_DEVICE void reflect_sides(const Tile& tile, int rows) const {
     const Range columns = reader.columns;
@@ -85,7 +104,7 @@ struct ByteBlock : Block<uint8_t, kChannels> {
 };
 
 template <int kChannels>
-__global__ void __launch_bounds__(kMaxByteWarps* kWarp, 3)
+__global__ void __launch_bounds__(kMaxByteWarps* kWarp, resident(kByteResident<kChannels>))
     blur_bytes_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<ByteBlock<kChannels>>();
@@ -98,6 +117,8 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, 3)
       shared_at<ByteWeights>(tiling.own_offset)->fill(axes.y, axes.x, pixel);
     } else {
       block.reader.open(image, strip, Border::Reflect, axes.y.radius, axes.x.radius);
+      block.tile_rows = tiling.tile_rows;
+      block.row_table = shared_address(tiling.own_offset + offsetof(ByteTables, rows));
     }
   }
   block.open(job, tiling);
@@ -106,18 +127,11 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, 3)
   block.walk(tiling, block, [&](const Turn& turn) {
     const Tile from = reader.complete(turn.index, turn.buffer);
     if (!block.blurs()) return from;
-    const Range fetched = block.fetched(turn.rows);
-    block.reflect_sides(from, fetched.length);
+    block.reflect_sides(from, reader.fetches[turn.index & (kPlans - 1)].rows());
     const int rows = turn.rows.count, reach = 2 * reader.x_margin * from.pixel;
     const Tile to = block.target.canvas({turn.rows.first, round_up(rows, +kGroup)}, turn.spare);
     const auto blur = [&](auto kernel) {
-      const int top = turn.rows.first - reader.y_margin, height = block.strip.height;
-      const auto row_of = [=](int index) {
-        const int row = height > 2 * kMaxByteRadius ? lesser(abs(top + index), 2 * height - 2 - top - index)
-                                                    : apply_border(Border::Reflect, top + index, height);
-        return lesser<uint32_t>(row - fetched.start, fetched.length - 1);
-      };
-      kernel.run(shared_address(tiling.own_offset), from, row_of, to, rows, block.strip.columns,
+      kernel.run(shared_address(tiling.own_offset), from, block.row_table, to, rows, block.strip.columns,
                  turn.index == 0, held);
     };
     if (block.is_short(from.pixel)) {
@@ -136,9 +150,9 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, 3)
 template <int kChannels>
 cudaError_t blur_on_tensor_cores(const BlurJob& job, Queue queue) {
   const int most_columns = kChannels == 1 ? kMaxByteWarps * kPiece : is_interleaved(job) ? 80 : 64;
-  Tiling tiling(job, kChannels, most_columns, sizeof(ByteWeights));
+  Tiling tiling(job, kChannels, kByteResident<kChannels>, most_columns, sizeof(ByteTables));
   tiling.padding = kMostPadding;
-  tiling.cut(job, tiling.fitting_rows(kMaxByteRadius, job.x_radius) / kGroup * kGroup, 4, kMaxSide, kGroup);
+  tiling.cut(job, lesser(tiling.fitting_rows(kMaxByteRadius, job.x_radius), TV("BR", kMaxTileRows)) / kGroup * kGroup, job.modes.fields ? 2 : 1, kMaxSide, kGroup);
   tiling.set_margins(kMaxByteRadius, job.x_radius);
   const int warps = tiling.planes * divide_up(tiling.columns * kChannels / tiling.planes, +kPiece);
   return launch(blur_bytes_kernel<kChannels>, tiling.blocks(job),
@@ -274,8 +288,8 @@ template <class T, int kChannels>
 cudaError_t blur_in_float(const BlurJob& job, Queue queue) {
   constexpr int kLines = kChannels * kOutputs, kRoom = 34 * 1024;
   const int columns = (kRoom / kLines - 8 * job.x_radius - 36) / (4 + sizeof(T));
-  Tiling tiling(job, kChannels, columns & -kChunkBytes, sizeof(FloatWeights));
-  tiling.cut(job, kOutputs, 8, kMaxSide, kOutputs);
+  Tiling tiling(job, kChannels, 2, columns & -kChunkBytes, sizeof(FloatWeights));
+  tiling.cut(job, kOutputs, 2, kMaxSide, kOutputs);
   tiling.set_first_buffer(kLines * filtered_pitch(tiling.columns, job.x_radius) * sizeof(float));
   return launch(blur_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                 queue.stream, job, tiling);

@@ -61,10 +61,9 @@ struct HeldRows {
 template <int kChannels, int kBands, int kGroups>
 class ByteBlur {
  public:
-  // `from` starts at the left margin, and `row_of` finds its rows, counting from the top margin.
+  // `from` starts at the left margin, and `row_table` has the byte that finds each of its rows.
   // `to` has whole groups. There must be a warp for each piece.
-  template <class Rows>
-  TV_DEVICE void run(int weights, const Tile& from, Rows row_of, const Tile& to, int rows,
+  TV_DEVICE void run(int weights, const Tile& from, int row_table, const Tile& to, int rows,
                      int columns, bool is_first, HeldRows& kept) {
     const bool interleaved = kChannels > 1 && from.pixel > 1;
     const int length = columns * from.pixel, pieces = divide_up<uint32_t>(length, kPiece);
@@ -73,7 +72,8 @@ class ByteBlur {
     load_weights(weights);
     const int left = (task - plane * pieces) * kPiece, room = length - left - g();
     const int first = from.origin + plane * from.plane + left + 4 * t();
-    int places[4];
+    const auto line = [&](int entry) { return first + *at_address<uint8_t>(entry) * from.row; };
+    int entry = row_table + g(), places[4];
     TV_UNROLL
     for (int i = 0; i < 4; ++i) {
       const uint32_t byte = left + 8 * i + g();
@@ -81,27 +81,28 @@ class ByteBlur {
                               : to.at(plane, 2 * t(), byte);
     }
     TV_UNROLL
-    for (int slot = 0; slot < kGroups - 1; ++slot) {
-      if (is_first) filter_across(first + row_of(slot * kGroup + g()) * from.row, kept.groups[slot]);
+    for (int slot = 0; slot < kGroups - 1; ++slot, entry += kGroup) {
+      if (is_first) filter_across(line(entry), kept.groups[slot]);
       held_[0][slot] = kept.groups[slot][0], held_[1][slot] = kept.groups[slot][1];
     }
+    // Unrolled, the groups take turns in their registers instead of moving up.
 #pragma unroll 1
-    for (int index = (kGroups - 1) * kGroup + g(), left_over = rows;;) {
+    for (const int end = entry + rows;;) {
       TV_UNROLL
-      for (int slot = 0; slot < kGroups; ++slot, index += kGroup) {
+      for (int slot = 0; slot < kGroups; ++slot) {
         uint2 group[2];
-        filter_across(first + row_of(index) * from.row, group);
-        held_[0][(slot + kGroups - 1) % kGroups] = group[0];
-        held_[1][(slot + kGroups - 1) % kGroups] = group[1];
-        filter_down(slot, [&](int place, int y, uint32_t level) {
+        filter_across(line(entry), group);
+        held_[0][kGroups - 1] = group[0], held_[1][kGroups - 1] = group[1];
+        filter_down([&](int place, int y, uint32_t level) {
           if (8 * place < room) *at_address<uint8_t>(places[place] + y * to.row) = level;
         });
         TV_UNROLL
         for (int& place : places) place += kGroup * to.row;
-        if ((left_over -= kGroup) > 0) continue;
+        rotate<1>(held_[0]), rotate<1>(held_[1]);
+        if ((entry += kGroup) < end) continue;
         TV_UNROLL
         for (int i = 0; i < 2 * (kGroups - 1); ++i)
-          kept.groups[i / 2][i % 2] = held_[i % 2][(slot + 1 + i / 2) % kGroups];
+          kept.groups[i / 2][i % 2] = held_[i % 2][i / 2];
         return;
       }
     }
@@ -131,14 +132,6 @@ class ByteBlur {
     x_gain_ = 256 >> weights.x_bits, y_shift_ = 16 + weights.y_bits, y_bias_ = weights.y_bias;
   }
 
-  template <int kCount, class Rows, class Columns>
-  static TV_DEVICE void multiply(int (&sums)[4], Rows rows, Columns columns) {
-    TV_UNROLL
-    for (int i = 0; i + 1 < kCount; i += 2)
-      multiply_bytes(sums, rows(i), columns(i), rows(i + 1), columns(i + 1));
-    if (kCount % 2) multiply_bytes(sums, rows(kCount - 1), columns(kCount - 1));
-  }
-
   // A held word is the low bytes of two rows' values, then their high bytes.
   TV_DEVICE void filter_across(int line, uint2 (&group)[2]) const {
     const uint32_t* words = at_address<uint32_t>(line & ~3);
@@ -147,10 +140,9 @@ class ByteBlur {
     for (int i = 0; i <= kBands; ++i) bytes[i] = word_at(words[4 * i], words[4 * i + 1], line);
     int sums[2][2][4] = {};
     TV_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      multiply<kBands>(
-          sums[i / 2][i % 2], [&](int band) { return across_[i % 2][band]; },
-          [&](int band) { return bytes[i / 2 + band]; });
+    for (int i = 0; i < 4 * kBands; ++i) {
+      const int band = i / 4, half = i / 2 % 2, byte = i % 2;
+      multiply_bytes(sums[half][byte], across_[byte][band], bytes[half + band]);
     }
     TV_UNROLL
     for (int half = 0; half < 2; ++half) {
@@ -162,20 +154,21 @@ class ByteBlur {
     }
   }
 
-  // Calls `put(which eighth byte, row, level)`. The oldest group is in `slot`.
+  // Calls `put(which eighth byte, row, level)`.
   template <class Put>
-  TV_DEVICE void filter_down(int slot, Put put) const {
+  TV_DEVICE void filter_down(Put put) const {
     int sums[2][2][4] = {};
     TV_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      multiply<kGroups>(
-          sums[i / 2][i % 2], [&](int held) { return held_[i / 2][held]; },
-          [&](int held) { return down_[i % 2][(held + kGroups - slot) % kGroups]; });
+    for (int i = 0; i < 8; ++i) sums[i / 4][0][i % 4] = y_bias_;
+    TV_UNROLL
+    for (int i = 0; i < 4 * kGroups; ++i) {
+      const int group = i / 4, half = i / 2 % 2, byte = i % 2;
+      multiply_bytes(sums[half][byte], held_[half][group], down_[byte][group]);
     }
     TV_UNROLL
     for (int i = 0; i < 8; ++i) {
       const auto& [low, high] = sums[i / 4];
-      put(i / 2, i % 2, (high[i % 4] * 256 + low[i % 4] + y_bias_) >> y_shift_);
+      put(i / 2, i % 2, (high[i % 4] * 256 + low[i % 4]) >> y_shift_);
     }
   }
 

@@ -11,35 +11,52 @@
 
 #define TV_DEVICE __device__ __forceinline__
 
+#define TV(name, usual) (getenv(name) ? atoi(getenv(name)) : usual)
+
 namespace tvcuda::cuda {
 
 constexpr int kWarp = 32;
 constexpr uint32_t kAllLanes = 0xffffffff;
 // What every card gives a block without being asked.
-constexpr int kMaxSharedBytes = 48 * 1024;
+constexpr int kUsualSharedBytes = 48 * 1024;
 
 // Sixteen bytes: the unit in which global memory is read and written.
 using Chunk = uint4;
 constexpr int kChunkBytes = sizeof(Chunk);
 
+// The current device. Should a question fail, so will the launch.
+struct Card {
+  int multiprocessors = 1, shared_bytes = 0;  // of each multiprocessor
+
+  Card() {
+    int device = 0;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
+    cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor, device);
+  }
+
+  // For each of so many blocks, two or more. The driver keeps 1 KiB of each block's.
+  int shared_share(int blocks) const {
+    return greater((shared_bytes / blocks - 1024) & -1024, +kUsualSharedBytes);
+  }
+};
+
 template <class... Parameters, class... Arguments>
 cudaError_t launch(void (*kernel)(Parameters...), int64_t blocks, int threads, int shared_bytes,
                    cudaStream_t stream, const Arguments&... arguments) {
   if (blocks > INT32_MAX) return cudaErrorInvalidConfiguration;
+  if (shared_bytes > kUsualSharedBytes) {
+    // Always the same limit, since other threads launch the same kernel.
+    const cudaError_t error = cudaFuncSetAttribute(
+        kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, Card().shared_share(2));
+    if (error != cudaSuccess) return error;
+  }
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(unsigned(blocks));
   config.blockDim = dim3(threads);
   config.dynamicSmemBytes = shared_bytes;
   config.stream = stream;
   return cudaLaunchKernelEx(&config, kernel, arguments...);
-}
-
-// Of the current device. Should the question fail, so will the launch.
-inline int multiprocessors() {
-  int device = 0, count = 1;
-  cudaGetDevice(&device);
-  cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
-  return count;
 }
 
 extern __shared__ uint4 shared_storage[];

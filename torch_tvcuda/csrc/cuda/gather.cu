@@ -7,17 +7,17 @@
 namespace tvcuda::cuda {
 namespace {
 
-constexpr int kThreads = 192;
+constexpr int kThreads = 192, kResident = 4;
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, resident(kResident))
     gather_kernel(const __grid_constant__ Job job, const __grid_constant__ Tiling tiling) {
   auto& block = block_state<Block<T, kChannels>>();
   if (leads_warp(kSourceWarp)) {
     const Strip strip = tiling.strip(job);
     const View image = job.source[strip.image];
-    const Fill fill = job.fill(strip.image);
-    block.reader.open({image, job.window(strip.image, image), strip.channel, job.windows.fields ? &fill : nullptr}, strip);
+    const Fill fill = job.windows.fields ? job.fill(strip.image) : Fill{};
+    block.reader.open({image, job.window(strip.image, image), strip.channel, fill}, strip);
   }
   block.open(job, tiling);
   block.copy(tiling);
@@ -27,10 +27,11 @@ __global__ void __launch_bounds__(kThreads, 4)
 
 cudaError_t run(const Job& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    Tiling tiling(job, kChannels, widest_strip(kChannels, sizeof(T)));
+    Tiling tiling(job, kChannels, TV("GR", kResident), widest_strip(kChannels, sizeof(T)));
     tiling.prepare_to_copy(job);
-    tiling.cut(job, tiling.fitting_rows(), 3);
-    return launch(gather_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
+    tiling.cut(job, tiling.fitting_rows(), job.ragged ? 3 : 1);
+    tiling.hurry_first_tile();
+    return launch(gather_kernel<T, kChannels>, tiling.blocks(job), TV("GT", kThreads), tiling.shared_bytes,
                   queue.stream, job, tiling);
   });
 }

@@ -224,7 +224,7 @@ TV_DEVICE void decode_tile(const Planes& planes, const Strip& strip, const uint8
 }
 
 template <int kChannels>
-__global__ void __launch_bounds__(kThreads, 3)
+__global__ void __launch_bounds__(kThreads, resident(3))
     jpeg_decode_kernel(const __grid_constant__ JpegJob job, const __grid_constant__ Tiling tiling,
                        const Planes planes) {
   if (tiling.idles(job)) return;
@@ -248,8 +248,8 @@ __global__ void __launch_bounds__(kThreads, 3)
 template <int kChannels>
 cudaError_t compress(const JpegJob& job, Queue queue) {
   // The first kernel runs no program, so its samples may lie where that would.
-  Tiling tiling(job, kChannels, kTileColumns, kSamplesEnd);
-  tiling.cut(job, kUnit, 16, kMaxSide, kUnit);
+  Tiling tiling(job, kChannels, 3, kTileColumns, kSamplesEnd);
+  tiling.cut(job, kUnit, 2, kMaxSide, kUnit);
   tiling.set_first_buffer(kCodedBytes);
   const Planes planes(job, queue.scratch);
   const auto pass = [&](auto kernel) {

@@ -13,8 +13,8 @@ constexpr int kThreads = 256, kMergeBytes = kThreads / kWarp * sizeof(Moments);
 
 Tiling tiling_of(const Job& job) {
   const int channels = job.channels == 3 || job.channels == 4 ? job.channels : 1;
-  Tiling tiling(job, channels, widest_strip(channels, size_of(job.source.dtype)), kMergeBytes);
-  tiling.cut(job, tiling.fitting_rows(), 4);
+  Tiling tiling(job, channels, 3, widest_strip(channels, size_of(job.source.dtype)), kMergeBytes);
+  tiling.cut(job, tiling.fitting_rows());
   return tiling;
 }
 

@@ -13,7 +13,7 @@ struct NoiseBlock : Block<T, kChannels> {
 };
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 3 : 2)
+__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 3 : 2))
     noise_kernel(const __grid_constant__ NoiseJob job, const __grid_constant__ Tiling tiling) {
   auto& block = block_state<NoiseBlock<T, kChannels>>();
   if (leads_warp(kSourceWarp)) {
@@ -50,9 +50,9 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 3 : 2)
 
 cudaError_t run(const NoiseJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    Tiling tiling(job, kChannels, widest_strip(kChannels, sizeof(T)));
+    Tiling tiling(job, kChannels, 3, widest_strip(kChannels, sizeof(T)));
     tiling.prepare_to_copy(job);
-    tiling.cut(job, tiling.fitting_rows(), 12);
+    tiling.cut(job, tiling.fitting_rows(), 2);
     return launch(noise_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                   queue.stream, job, tiling);
   });

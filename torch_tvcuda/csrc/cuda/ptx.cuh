@@ -7,6 +7,16 @@
 
 namespace tvcuda::cuda {
 
+// How many blocks a kernel's registers must leave room for. The other cards have shared memory for
+// two at most.
+constexpr int resident(int blocks) {
+#if __CUDA_ARCH__ / 100 >= 8 && __CUDA_ARCH__ / 100 <= 11
+  return blocks;
+#else
+  return blocks < 2 ? blocks : 2;
+#endif
+}
+
 // Afresh at each use. Otherwise the compiler works out what every branch derives from these before
 // the loop over tiles, and runs out of registers to hold it.
 __device__ __forceinline__ uint32_t thread_index() {
@@ -111,20 +121,6 @@ __device__ __forceinline__ void multiply_bytes(int (&sums)[4], uint2 rows, uint3
                  : "+r"(sums[2 * half]), "+r"(sums[2 * half + 1])
                  : "r"(half ? rows.y : rows.x), "r"(column));
   }
-#endif
-}
-
-// Two such products at once.
-__device__ __forceinline__ void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column,
-                                               uint2 more_rows, uint32_t more_column) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile(
-      "mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
-      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-      : "r"(rows.x), "r"(rows.y), "r"(more_rows.x), "r"(more_rows.y), "r"(column), "r"(more_column));
-#else
-  multiply_bytes(sums, rows, column), multiply_bytes(sums, more_rows, more_column);
 #endif
 }
 

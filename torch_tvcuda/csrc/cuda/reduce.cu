@@ -49,14 +49,15 @@ int part_bytes(const ReduceJob& job) {
 Tiling tiling_of(const ReduceJob& job) {
   constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 2048;
   const int channels = job.channels == 3 ? 3 : 1;
-  Tiling tiling(job, channels, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally));
+  Tiling tiling(job, channels, 2, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally));
   tiling.prepare_to_copy(job);
   const int64_t pixels = int64_t(job.height) * job.width;
-  const int64_t wanted = multiprocessors() * (pixels <= kCachedPixels ? 2 : 8);
+  const int64_t wanted = tiling.multiprocessors * (pixels <= kCachedPixels ? 2 : 8);
   // Every block reads all of its image's summaries, and a histogram is a long one.
   const int64_t most = lesser<int64_t>(pixels / kFewestPixels, part_bytes(job) > 32 ? 144 : 512);
   const int64_t parts = lesser(wanted / job.count / tiling.groups, most);
-  tiling.cut_into(job, clamp<int64_t>(parts / tiling.across, 1, job.height), tiling.fitting_rows());
+  tiling.cut_into(job, clamp<int64_t>(parts / tiling.across, 1, job.height), lesser(tiling.fitting_rows(), TV("RR", 1000)));
+  tiling.hurry_first_tile();
   return tiling;
 }
 
@@ -199,7 +200,7 @@ class Reducer {
 };
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 2 : 1)
+__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 2 : 1))
     reduce_kernel(const __grid_constant__ ReduceJob job, const __grid_constant__ Tiling tiling,
                   const __grid_constant__ Passes passes) {
   if (tiling.idles(job)) return;
@@ -223,7 +224,6 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 2 : 1)
     block_barrier();
   }
   if (own_warp() == kProgramWarp) block.decode(job, tiling, {reduction, tally.statistics});
-  block_barrier();
   block.copy(tiling);
 }
 

@@ -19,7 +19,7 @@ constexpr int kMaxThreads = 224, kMaxStripRows = 128;
 // So many rows stay in registers between rounds. Lanczos has more, which wait in shared memory.
 constexpr int kHeldDepth = 4, kMaxDepth = 6;
 // Of one round: source rows, and output rows.
-constexpr int kMaxInputs = 48, kMaxOutputs = kWarp;
+constexpr int kMaxInputs = 56, kMaxOutputs = kWarp;
 // Past this scale a sum of bytes could overflow, and a column's taps might not fit.
 constexpr float kMaxStagedScale = 128;
 
@@ -58,7 +58,7 @@ struct ResampleBlock : Writer<T, kChannels> {
   Round rounds[kRounds];
   Axis down, across;
   Stretch read;  // the columns of the window that the strip needs
-  int remaining;  // the columns that the strip had left before the budget cut them
+  Range remaining;  // the outputs of the present columns, and of those still to come
   Budget budget;
 };
 
@@ -92,7 +92,9 @@ TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& 
 
 template <class T, int kChannels>
 class Resampler {
-  using Held = float[kHeldDepth * kChannels];
+  struct Held {
+    float values[kHeldDepth * kChannels];
+  };
 
  public:
   TV_DEVICE Resampler(const ResampleJob& job, const Tiling& tiling)
@@ -101,12 +103,33 @@ class Resampler {
         block_(block_state<ResampleBlock<T, kChannels>>()),
         rows_(*shared_at<RowTables>(tiling.own_offset)) {}
 
-  // Takes the strip's columns from `done`, as many as fit. Returns whether more remain.
-  TV_DEVICE bool run(int& done) {
-    open(done);
-    if (block_.strip.is_empty()) return false;
-    ColumnState column;
-    Held held;
+  // The strip's columns are taken as many at a time as fit, which is usually all.
+  TV_DEVICE void run() {
+    open();
+    if (block_.strip.is_empty()) return;
+#pragma unroll 1
+    for (;;) {
+      walk();
+      if (block_.remaining.length == block_.strip.columns) return;
+      block_barrier();
+      if (own_thread() == 0) take_next_columns();
+      block_barrier();
+    }
+  }
+
+ private:
+  TV_DEVICE void take_next_columns() {
+    Strip strip = block_.strip;
+    const Range left_over = block_.remaining.slice(strip.columns, block_.remaining.length - strip.columns);
+    strip.left += strip.columns, strip.columns = lesser(strip.columns, left_over.length);
+    block_.aim(job_, strip);
+    block_.remaining = left_over, block_.across.kept = left_over.slice(0, strip.columns);
+    block_.read = block_.across.sampler.inputs_of(block_.across.kept);
+  }
+
+  TV_DEVICE void walk() {
+    ColumnState column{};
+    Held held{};
     // The first turns only plan and ask, which keeps each part to one copy of its code.
 #pragma unroll 1
     for (int turn = -2;; ++turn) {
@@ -115,11 +138,12 @@ class Resampler {
       const bool stages = block_.budget.stages;
       if (turn > -2) await_copies();
       if (turn >= 0) {
-        const Tile to = round.next_row;
         if (stages) {
-          filter(round, block_.fetches[now].complete(block_.source, block_.budget.stage), column, to, held);
+          const Tile tile = block_.fetches[now].complete(block_.source, block_.budget.stage);
+          filter(round, tile, column, round.next_row, held);
         } else {
-          filter_by_warps(round, to);
+          filter_by_warps(round, round.next_row);
+          column = {}, held = {};  // so that it may use their registers
         }
         block_barrier();
       }
@@ -137,7 +161,7 @@ class Resampler {
                                    block_.source.window.x.range.flip, shared_address(tiling_.buffers[0]));
         }
         TV_UNROLL
-        for (float& sum : held) sum = -0.f;
+        for (float& sum : held.values) sum = -0.f;
         if (stages && own_thread() < block_.strip.columns) {
 #pragma unroll 1
           for (int i = kHeldDepth * kChannels; i < block_.down.depth() * kChannels; ++i) *parked(i) = -0.f;
@@ -149,18 +173,12 @@ class Resampler {
       }
       if (is_last) break;
     }
-    done += block_.strip.columns;
-    if (block_.strip.columns == block_.remaining) return false;
-    block_barrier();
-    return true;
   }
 
- private:
-  TV_DEVICE void open(int done) {
+  TV_DEVICE void open() {
     if (own_warp() == kProgramWarp) block_.decode(job_, tiling_);
     if (leads_warp(kSourceWarp) || leads_warp(kTargetWarp) || own_warp() == kFamilyWarp) {
       Strip strip = tiling_.strip(job_);
-      strip.left += done, strip.columns -= done;
       const View image = job_.source[strip.image];
       const Resize resize = read_resize(job_.windows[strip.image], image, strip.height, strip.width);
       const Filter own = job_.filter_of(strip.image);
@@ -172,8 +190,8 @@ class Resampler {
           rows_.outputs[i] = describe_row(down, down.kept.start + i);
         if (own_lane() == 0) rows_.outputs[greater(down.kept.length, 0)] = {INT32_MAX, INT32_MAX};
       } else {
-        const int remaining = strip.columns;
-        Axis across(filter, resize.x, strip.left, remaining);
+        Axis across(filter, resize.x, strip.left, strip.columns);
+        const Range remaining = across.kept;
         const Budget budget = budget_for<T, kChannels>(down, across, tiling_);
         across.kept = resize.x.kept.slice(strip.left, strip.columns = budget.columns);
         if (own_warp() == kTargetWarp) {
@@ -182,7 +200,7 @@ class Resampler {
           block_.budget = budget, block_.remaining = remaining;
         } else if (!strip.is_empty()) {
           const Fill fill = job_.fill(strip.image);
-          const Source<T, kChannels> source(image, resize.window, strip.channel, &fill);
+          const Source<T, kChannels> source(image, resize.window, strip.channel, fill);
           const Stretch read = across.sampler.inputs_of(across.kept);
           block_.source = source, block_.read = read;
         }
@@ -307,20 +325,20 @@ class Resampler {
   TV_DEVICE void keep(const float (&values)[kCount], Held& kept) const {
     TV_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      if (i < kHeldDepth * kChannels) kept[i % (kHeldDepth * kChannels)] = values[i];
+      if (i < kHeldDepth * kChannels) kept.values[i % (kHeldDepth * kChannels)] = values[i];
       if (i >= kHeldDepth * kChannels) *parked(i) = values[i];
     }
   }
 
   template <int kDepth, bool kWidens, class Across>
-  TV_DEVICE void stream(const Round& round, const Across& across, const Column& column,
-                        const Tile& canvas, Held& kept) const {
+  TV_DEVICE void stream(const Round& round, const Across& across, Column column,
+                        Tile canvas, Held& kept) const {
     // A short loop is unrolled, so that the sums take turns instead of moving up.
     constexpr int kTurns = kWidens && Across::kIsShort ? kDepth : 1, kCount = kDepth * kChannels;
     float held[kCount];
     TV_UNROLL
     for (int i = 0; i < kCount; ++i) 
-      held[i] = i < kHeldDepth * kChannels ? kept[i % (kHeldDepth * kChannels)] : *parked(i);
+      held[i] = i < kHeldDepth * kChannels ? kept.values[i % (kHeldDepth * kChannels)] : *parked(i);
     const Stretch inputs = round.inputs;
     const OutputRow* output = rows_.outputs + round.output;
     const OutputRow* const last = output + round.finished;
@@ -406,23 +424,24 @@ class Resampler {
 };
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kMaxThreads, sizeof(T) == 1 && kChannels < 4 ? 4 : 2)
+__global__ void __launch_bounds__(kMaxThreads, resident(sizeof(T) == 1 && kChannels < 4 ? 4 : 2))
     resample_kernel(const __grid_constant__ ResampleJob job,
                     const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
-  Resampler<T, kChannels> resampler(job, tiling);
-  for (int done = 0; resampler.run(done);) continue;
+  Resampler<T, kChannels>(job, tiling).run();
 }
 
 }  // namespace
 
 cudaError_t run(const ResampleJob& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    Tiling tiling(job, kChannels, kMaxThreads, sizeof(RowTables));
+    Tiling tiling(job, kChannels, 4, kMaxThreads, sizeof(RowTables));
     // Images that differ in their work need more blocks to even it out.
     const bool is_even = int(job.windows.images_per_row) == job.count;
-    tiling.cut(job, 14, is_even ? 3 : 7, kMaxStripRows);
-    tiling.shared_bytes = kMaxSharedBytes;
+    tiling.cut(job, kMaxStripRows, is_even ? 1 : TV("SW", 2), kMaxStripRows);
+    // A small job gains nothing from more, and asking for it takes time.
+    const bool is_large = tiling.blocks(job) > 2 * tiling.multiprocessors;
+    tiling.shared_bytes = is_large ? tiling.shared_limit : kUsualSharedBytes;
     const int threads = greater(round_up(tiling.columns, kWarp), kFewestThreads);
     return launch(resample_kernel<T, kChannels>, tiling.blocks(job), threads, tiling.shared_bytes,
                   queue.stream, job, tiling);

@@ -29,7 +29,7 @@ TV_DEVICE void sharpen(const Tile& from, const Tile& to, const Strip& strip, Str
 }
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 3 : 2)
+__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 3 : 2))
     sharpen_kernel(const __grid_constant__ SharpenJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<Block<T, kChannels>>();
@@ -54,8 +54,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 ? 3 : 2)
 
 cudaError_t run(const SharpenJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    Tiling tiling(job, kChannels, sizeof(T) == 1 ? kMaxColumns : kMaxColumns / 2);
-    tiling.cut(job, tiling.fitting_rows(1, 1), 12);
+    Tiling tiling(job, kChannels, 3, sizeof(T) == 1 ? kMaxColumns : kMaxColumns / 2);
+    tiling.cut(job, tiling.fitting_rows(1, 1), job.modes.fields ? 4 : 1);
     tiling.set_margins(1, 1);
     return launch(sharpen_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                   queue.stream, job, tiling);

@@ -17,11 +17,11 @@ struct alignas(16) Source {
   uint32_t fill[kChannels];
 
   Source() = default;
-  TV_DEVICE Source(const View& view, const Window& through, int channel, const Fill* outside = {})
+  TV_DEVICE Source(const View& view, const Window& through, int channel, Fill outside = {})
       : image(view), window(through) {
     image.data = view.at(channel, 0, 0);
     TV_UNROLL
-    for (int c = 0; c < kChannels; ++c) fill[c] = outside ? outside->bits<T>(channel + c) : 0;
+    for (int c = 0; c < kChannels; ++c) fill[c] = outside.count ? outside.bits<T>(channel + c) : 0;
   }
 
   TV_DEVICE void load(const uint8_t* pixel, bool is_inside, uint32_t (&bits)[kChannels]) const {
@@ -120,6 +120,8 @@ class alignas(16) Fetch {
     return {buffer + tile_.origin, tile_.plane, tile_.row, tile_.pixel};
   }
 
+  TV_DEVICE int rows() const { return rows_.count; }
+
  private:
   // The indices of the positions that lie in [low, high).
   static TV_DEVICE Stretch overlap(Stretch positions, int low, int high) {
@@ -128,19 +130,18 @@ class alignas(16) Fetch {
   }
 
   // Indices wrap around, so that two opposite borders are one stretch. A thread keeps to a column.
-  TV_DEVICE void fill_in(const Source<T, kChannels>& shared, int buffer, Stretch down,
+  TV_DEVICE void fill_in(const Source<T, kChannels>& source, int buffer, Stretch down,
                          Stretch along) const {
     if (down.count == 0 || along.count == 0) return;
-    const Source<T, kChannels> source = shared;
-    const Stretch rows = rows_, columns = columns_;
+    const Stretch rows = rows_;
     const Tile tile{buffer + origin_, tile_.plane, pitch_, tile_.pixel < 0 ? -tile_.pixel : tile_.pixel};
     const Divider width(lesser(along.count, block_threads()));
     const int first = width.quotient(own_thread()), step = width.quotient(block_threads());
     if (first >= step) return;
 #pragma unroll 1
     for (int i = own_thread() - first * width.divisor; i < along.count; i += width.divisor) {
-      const int x = wrapped(along.first + i, columns.count);
-      const int column = source.window.x.source_at(columns.first + x);
+      const int x = wrapped(along.first + i, columns_.count);
+      const int column = source.window.x.source_at(columns_.first + x);
       const uint8_t* const top = source.image.at(0, 0, column);
 #pragma unroll 1
       for (int j = first; j < down.count; j += step) {

@@ -58,7 +58,7 @@ class alignas(16) Target {
       const Extent extent{joins ? 1 : rows.count, joins ? rows.count * columns_ : columns_};
       // Several colour operations give planes, so the last step can make them as it goes.
       const bool separates = moves && tile.pixel == 3 && to.pixel == 1;
-      if constexpr (kChannels == 3) run_steps(steps, tile, separates ? to : tile, extent);
+      if constexpr (kChannels == 3) run_steps(steps, tile, separates ? Tile{to} : Tile{tile}, extent);
       const bool is_left = moves && !(separates && steps > 0);
       const bool looks_up = is_left && separates && program.converts && shift_ == 0;
       if (is_left) move(tile, to, extent, looks_up);
@@ -134,7 +134,7 @@ class alignas(16) Target {
 
   // `change(pixel)` returns whether it is sure of its result. If not, `surely` starts again.
   template <class Change, class Surely>
-  static TV_DEVICE void transform(const Tile& from, const Tile& to, Extent extent, Change change, Surely surely) {
+  static TV_DEVICE void transform(Tile from, Tile to, Extent extent, Change change, Surely surely) {
     for_each_piece(extent.rows, extent.columns, [&]<int kPixels>(Piece<kPixels> piece) {
       uint32_t levels[kPixels * kChannels];
       piece.template in<T, kChannels>(from, [&](int i, uint8_t level) { levels[i] = level; });
@@ -158,20 +158,21 @@ class alignas(16) Target {
 
   // Each is a loop of its own, in place, except that the last may write planes to `last`. A thread
   // has the same pixels in all of them, so no barrier comes between.
-  static TV_DEVICE void run_steps(int steps, const Tile& tile, const Tile& last, Extent extent) {
+  static TV_DEVICE void run_steps(int steps, Tile tile, Tile last, Extent extent) {
+    const Tile ascending = tile.pixel < 0 ? tile.mirrored(extent.columns) : tile;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       Program::with_colour_step(step, [&](auto run, auto surely) {
         if (step + 1 == steps && last.pixel != tile.pixel)
           return transform(with_pitch<T, 3>(tile), with_pitch<T, 1>(last), extent, run, surely);
-        with_layout<T, 3>(tile.pixel < 0 ? tile.mirrored(extent.columns) : tile,
+        with_layout<T, 3>(ascending,
                           [&](const Tile& own) { transform(own, own, extent, run, surely); });
       });
     }
     if (steps > 0 && tile.pixel < 0) block_barrier();
   }
 
-  static TV_DEVICE void move(const Tile& from, const Tile& any, Extent extent, bool looks_up) {
+  static TV_DEVICE void move(Tile from, Tile any, Extent extent, bool looks_up) {
     if constexpr (kChannels == 3) {
       const auto look_up = [](uint32_t* pixel) {
         TV_UNROLL
@@ -188,11 +189,12 @@ class alignas(16) Target {
     });
   }
 
-  // The quotient, which is known to be below `bound`.
-  static TV_DEVICE int runs_below(int value, int length, int bound) {
+  // The quotient, which is known to be below kBound.
+  template <int kBound>
+  static TV_DEVICE int small_quotient(int value, int length) {
     int count = 0;
     TV_UNROLL
-    for (int i = 1; i < bound; ++i) count += value >= i * length;
+    for (int i = 1; i < kBound; ++i) count += value >= i * length;
     return count;
   }
 
@@ -207,7 +209,7 @@ class alignas(16) Target {
       team = 1 << bits, first = own_thread() >> bits, step = block_threads() >> bits;
     } else if (count > 1) {  // a few long runs share the warps out
       team = kWarp * __umulhi(block_warps(), 0x55555556), step = 3;
-      first = runs_below(own_thread(), team, 4);
+      first = small_quotient<4>(own_thread(), team);
     }
     const int member = own_thread() - first * team;
     // With a team that the channels divide, each lane's chunks all start with the same channel.
@@ -218,7 +220,7 @@ class alignas(16) Target {
     const int table_bytes = program.is_uniform ? 0 : Program::table(1) - Program::table(0);
 #pragma unroll 1
     for (int run = first; run < count; run += step) {
-      const uint32_t plane = runs_below(run, runs.rows, kChannels), row = run - plane * runs.rows;
+      const uint32_t plane = small_quotient<kChannels>(run, runs.rows), row = run - plane * runs.rows;
       const int from = runs.tile.at(plane, row, 0);
       uint8_t* const to = runs.to + plane * plane_stride_ + row * row_stride_;
       const int head = lesser(-from & (kPerChunk - 1), length);

@@ -73,17 +73,23 @@ struct Tiling {
   int channels, pixel_bytes, planes, columns, rows, tile_rows;
   KnownDivisor groups, across, cells;  // of channels, of strips in a row, and of strips in all
   int own_offset, buffers[3], shared_bytes;
+  int multiprocessors, resident, shared_limit;  // `resident` blocks share a multiprocessor
+  int most_fitting_;
+  int missing_rows = 0;  // of the first tile
   bool has_third_buffer = false;
   int padding = 0;  // that a family may add to each run of a tile with margins
 
   // Strips are of even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
-  Tiling(const Job& job, int block_channels, int most_columns, int own_bytes = 0)
+  Tiling(const Job& job, int block_channels, int resident_blocks, int most_columns, int own_bytes = 0)
       : channels(block_channels),
         pixel_bytes(block_channels * size_of(job.source.dtype)),
         planes(is_interleaved(job) ? 1 : block_channels),
         groups(job.channels / block_channels),
         across(divide_up(job.width, most_columns)),
         own_offset(program_end(job, block_channels)) {
+    const Card card;
+    multiprocessors = card.multiprocessors, resident = resident_blocks;
+    shared_limit = card.shared_share(resident);
     columns = across == 1 ? job.width : round_up(divide_up<int>(job.width, across), kChunkBytes);
     buffers[0] = own_offset + round_up(own_bytes, kChunkBytes);
   }
@@ -98,29 +104,48 @@ struct Tiling {
   }
 
   // The tallest tile that fits, once with its margins and in the other buffers without.
-  int fitting_rows(int y_margin = 0, int x_margin = 0, int limit = kMaxSharedBytes) const {
-    const int room = limit - buffers[0] - 3 * (kTileSlack + kChunkBytes);
+  int fitting_rows(int y_margin = 0, int x_margin = 0) const {
+    const int room = shared_limit - buffers[0] - 3 * (kTileSlack + kChunkBytes);
     const int each = row_bytes(x_margin) + (1 + has_third_buffer) * row_bytes();
     return greater((room - 2 * y_margin * row_bytes(x_margin)) / each, 1);
   }
 
-  // Tall strips spread a block's set-up, as long as enough blocks remain to share out evenly. A
-  // small job is cut finer still, until every multiprocessor has a block.
-  void cut(const Job& job, int most_tile_rows, int blocks_each, int most_rows = kMaxSide,
-           int multiple = 1) {
-    constexpr int kFewestPixels = 128;
-    const int64_t share = int64_t(job.count) * groups * across * job.height / multiprocessors();
-    const int64_t fine = greater<int64_t>(share, divide_up(+kFewestPixels, columns));
-    const int64_t wanted = greater(share / blocks_each, lesser<int64_t>(fine, most_tile_rows));
-    cut_into(job, divide_up<int>(job.height, lesser<int64_t>(wanted, most_rows)), most_tile_rows,
-             multiple);
+  // Strips are as tall as they can be while the card is evenly full, `waves` times over, since each
+  // costs about kSetupPixels of work to start. A small job is cut finer, to reach every
+  // multiprocessor.
+  void cut(const Job& job, int most_tile_rows, int waves = 1, int most_rows = kMaxSide, int multiple = 1) {
+    constexpr int kFewestPixels = 128, kSetupPixels = 2048;
+    const int64_t units = int64_t(job.count) * groups * across;
+    const int fewest = divide_up(job.height, most_rows);
+    const int most = greater(job.height / greater(divide_up(+kFewestPixels, columns), multiple), fewest);
+    const bool is_small = units * job.height * columns < int64_t(multiprocessors) * resident * kSetupPixels;
+    int best = clamp<int64_t>(divide_up<int64_t>(multiprocessors, units), fewest, most);
+    int64_t least = INT64_MAX;
+    for (int wave = waves; wave < waves + 3 && !is_small; ++wave) {
+      const int strips = clamp<int64_t>(int64_t(wave) * resident * multiprocessors / units, fewest, most);
+      const int64_t blocks = divide_up<int64_t>(units * strips, multiprocessors);
+      const int64_t cost = round_up<int64_t>(blocks, resident) *
+                           (int64_t(divide_up(job.height, strips)) * columns + kSetupPixels);
+      if (cost < least) best = strips, least = cost;
+    }
+    cut_into(job, best, most_tile_rows, multiple);
   }
 
   // `multiple` must divide `most_tile_rows`.
   void cut_into(const Job& job, int strips, int most_tile_rows, int multiple = 1) {
+    most_fitting_ = most_tile_rows;
     rows = round_up(divide_up(job.height, strips), multiple);
     cells = across * divide_up(job.height, rows);
     tile_rows = round_up(divide_up(rows, divide_up(rows, most_tile_rows)), multiple);
+    set_first_buffer(tile_rows * row_bytes());
+  }
+
+  // Nothing can start until the first tile has come, so that one is made short.
+  void hurry_first_tile() {
+    const int halves = 2 * divide_up(2 * rows + most_fitting_ * TV("HF", 10) / 10, 2 * most_fitting_) - 1;
+    if (rows * columns < 4096) return;
+    tile_rows = lesser(divide_up(20 * rows, 10 * halves + 10 - TV("HF", 10)), most_fitting_);
+    missing_rows = lesser(round_up(rows, tile_rows) - rows, tile_rows - 1);
     set_first_buffer(tile_rows * row_bytes());
   }
 
@@ -157,7 +182,8 @@ struct Tiling {
   TV_DEVICE bool idles(const Job& job) const { return job.modes.fields && job.leaves(image()); }
 
   TV_DEVICE Stretch tile(int top, int bottom, int index) const {
-    return {top + index * tile_rows, lesser(tile_rows, bottom - top - index * tile_rows)};
+    const int end = top + (index + 1) * tile_rows - missing_rows, first = greater(end - tile_rows, top);
+    return {first, lesser(end, bottom) - first};
   }
 
   TV_DEVICE bool share_a_buffer(int address, int other) const {

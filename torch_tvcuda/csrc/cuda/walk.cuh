@@ -111,7 +111,7 @@ struct Writer {
 #pragma unroll 1
     for (int turn = -2;; ++turn) {
       const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
-      const bool is_last = rows.end() >= strip.bottom, asks = turn > -2 && !is_last;
+      const bool is_last = turn >= 0 && rows.end() >= strip.bottom, asks = turn > -2 && !is_last;
       if (turn > -2) await_copies();
       if (kEarly && asks) reader.request(turn + 1, both - buffer);
       Coloured made{};
@@ -155,7 +155,7 @@ TV_DEVICE void scan(const Tiling& tiling, const Strip& strip, Reader<T, kChannel
 #pragma unroll 1
   for (int turn = -2;; ++turn) {
     const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
-    const bool is_last = rows.end() >= strip.bottom;
+    const bool is_last = turn >= 0 && rows.end() >= strip.bottom;
     if (turn > -2) await_copies();
     if (turn > -2 && !is_last) reader.request(turn + 1, other);
     plan_ahead(tiling, strip.top, strip.bottom, turn,

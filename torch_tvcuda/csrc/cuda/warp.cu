@@ -210,7 +210,7 @@ struct WarpBlock : Block<T, kChannels> {
 };
 
 template <class T, int kChannels, bool kMaps>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 1 && !kMaps ? 6 : 4)
+__global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 && !kMaps ? 6 : 4))
     warp_kernel(const __grid_constant__ WarpJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<WarpBlock<T, kChannels, kMaps>>();
@@ -236,8 +236,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 1 && !kMaps ? 6 : 4)
 
 template <class T, int kChannels, bool kMaps>
 cudaError_t warp(const WarpJob& job, Queue queue) {
-  Tiling tiling(job, kChannels, kColumns);
-  tiling.cut(job, sizeof(T) == 1 ? kMaxTileRows : kMaxTileRows / 2, 24);
+  Tiling tiling(job, kChannels, 6, kColumns);
+  tiling.cut(job, sizeof(T) == 1 ? kMaxTileRows : kMaxTileRows / 2, TV("WW", 3));
   if (WarpBlock<T, kChannels, kMaps>::kStages) tiling.set_first_buffer(kChannels * kPatchBytes);
   return launch(warp_kernel<T, kChannels, kMaps>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                 queue.stream, job, tiling);
