@@ -36,6 +36,17 @@ class Counts(NamedTuple):
         return (self.sectors_read + self.sectors_written) * SECTOR_BYTES
 
 
+class Card(NamedTuple):
+    """What the launch code is told, which decides how it cuts a job into blocks and tiles."""
+
+    multiprocessors: int
+    shared_bytes: int  # of each
+
+
+H100, T4 = Card(132, 228 * 1024), Card(40, 64 * 1024)
+TINY = Card(1, 64 * 1024)  # on which even a test's small images take several tiles
+
+
 # "sanitizes" needs libasan in LD_PRELOAD.
 VARIANT = os.environ.get("TVCUDA_EMULATOR", "plain")
 FLAGS = ["-std=c++20", "-O1", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
@@ -73,12 +84,13 @@ def take_counts() -> Counts:
 
 
 @contextlib.contextmanager
-def emulated(executor: int = 0) -> Iterator[None]:
+def emulated(executor: int = 0, card: Card = TINY) -> Iterator[None]:
     """Inside, torch_tvcuda runs CPU tensors through the CUDA kernels: on fibers, or by an emulator::Executor."""
     take_counts()
-    before = operators().divert(executor)
+    before, card_before = operators().divert(executor), operators().swap_card(*card)
     try:
         with mock.patch.multiple(launch, **{name: getattr(operators(), name).default for name in FAMILIES}):
             yield
     finally:
         operators().divert(before)
+        operators().swap_card(*card_before)

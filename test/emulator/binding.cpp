@@ -123,8 +123,9 @@ void probe(const at::Tensor& words, const at::Tensor& result) {
 TORCH_LIBRARY(tvcuda_emulated, library) {
   define_families(library);
   library.def("take_counts", take_counts);
-  library.def("set_card", [](int64_t multiprocessors, int64_t shared_bytes) {
-    emulator::card() = {int(multiprocessors), int(shared_bytes)};
+  library.def("swap_card", [](int64_t multiprocessors, int64_t shared_bytes) {
+    const auto before = std::exchange(emulator::card(), {int(multiprocessors), int(shared_bytes)});
+    return std::vector<int64_t>{before.multiprocessors, before.shared_bytes};
   });
   library.def("divert", [](int64_t executor) {
     return reinterpret_cast<int64_t>(

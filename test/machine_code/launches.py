@@ -46,7 +46,9 @@ def built_cubins() -> tuple[Path, ...]:
 
 @contextlib.contextmanager
 def interpreted(
-    execute: Callable[[Launch], object] = Launch.run, cubins: tuple[Path, ...] | None = None
+    execute: Callable[[Launch], object] = Launch.run,
+    cubins: tuple[Path, ...] | None = None,
+    card: emulator.Card = emulator.H100,
 ) -> Iterator[list[Launch]]:
     """Inside, torch_tvcuda runs CPU tensors through the built library's sm_90 code. Yields the launches so far."""
     launches: list[Launch] = []
@@ -65,5 +67,5 @@ def interpreted(
         return None
 
     callback = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(executor)
-    with emulator.emulated(ctypes.cast(callback, ctypes.c_void_p).value or 0):
+    with emulator.emulated(ctypes.cast(callback, ctypes.c_void_p).value or 0, card):
         yield launches

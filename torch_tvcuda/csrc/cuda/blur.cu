@@ -22,7 +22,11 @@ struct Axes {
           job.source.dtype) {}
 };
 
-constexpr int kMaxByteWarps = 8;
+// RGB takes wider pieces, since interleaved taps reach three times as far past them.
+template <int kChannels>
+constexpr int kParts = kChannels == 1 ? 2 : 4;
+template <int kChannels>
+constexpr int kMaxByteWarps = kChannels == 1 ? 8 : 6;
 
 constexpr int kMostPadding = 2 * kChunkBytes, kMaxTileRows = 128;
 template <int kChannels>
@@ -104,7 +108,7 @@ struct ByteBlock : Block<uint8_t, kChannels> {
 };
 
 template <int kChannels>
-__global__ void __launch_bounds__(kMaxByteWarps* kWarp, resident(kByteResident<kChannels>))
+__global__ void __launch_bounds__(kMaxByteWarps<kChannels>* kWarp, resident(kByteResident<kChannels>))
     blur_bytes_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<ByteBlock<kChannels>>();
@@ -123,7 +127,7 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, resident(kByteResident<k
   }
   block.open(job, tiling);
   auto& reader = block.reader;
-  HeldRows held{};
+  HeldRows<kParts<kChannels>> held{};
   block.walk(tiling, block, [&](const Turn& turn) {
     const Tile from = reader.complete(turn.index, turn.buffer);
     if (!block.blurs()) return from;
@@ -135,11 +139,11 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, resident(kByteResident<k
                  turn.index == 0, held);
     };
     if (block.is_short(from.pixel)) {
-      blur(ByteBlur<kChannels, 2, 2>{});
+      blur(ByteBlur<kChannels, kParts<kChannels>, 2, 2>{});
     } else if (reach <= 2 * kBand || kChannels == 1) {
-      blur(ByteBlur<kChannels, 3, 4>{});
+      blur(ByteBlur<kChannels, kParts<kChannels>, 3, 4>{});
     } else {
-      blur(ByteBlur<kChannels, 6, 4>{});
+      blur(ByteBlur<kChannels, kParts<kChannels>, 6, 4>{});
     }
     block_barrier();
     return to;
@@ -149,10 +153,11 @@ __global__ void __launch_bounds__(kMaxByteWarps* kWarp, resident(kByteResident<k
 // A warp has one piece of each tile's rows, so tiles are narrow enough to be tall.
 template <int kChannels>
 cudaError_t blur_on_tensor_cores(const BlurJob& job, Queue queue) {
-  const int most_columns = kChannels == 1 ? kMaxByteWarps * kPiece : is_interleaved(job) ? 80 : 64;
+  constexpr int kPiece = kParts<kChannels> * kBand;
+  const int most_columns = kMaxByteWarps<kChannels> * kPiece / kChannels;
   Tiling tiling(job, kChannels, kByteResident<kChannels>, most_columns, sizeof(ByteTables));
   tiling.padding = kMostPadding;
-  tiling.cut(job, lesser(tiling.fitting_rows(kMaxByteRadius, job.x_radius), TV("BR", kMaxTileRows)) / kGroup * kGroup, job.modes.fields ? 2 : 1, kMaxSide, kGroup);
+  tiling.cut(job, lesser(tiling.fitting_rows(kMaxByteRadius, job.x_radius), kMaxTileRows) / kGroup * kGroup, job.modes.fields ? 2 : 1, kMaxSide, kGroup);
   tiling.set_margins(kMaxByteRadius, job.x_radius);
   const int warps = tiling.planes * divide_up(tiling.columns * kChannels / tiling.planes, +kPiece);
   return launch(blur_bytes_kernel<kChannels>, tiling.blocks(job),

@@ -3,7 +3,7 @@
 // Weights and the values between the passes have 16 bits, and are multiplied a byte at a time. All
 // sums are exact integers, so no result depends on the tiles, the layout or the card.
 //
-// A warp takes 32 bytes of each row, and goes down 8 rows at a time. An interleaved row is one
+// A warp takes a piece of each row, and goes down 8 rows at a time. An interleaved row is one
 // plane whose taps lie a pixel apart. The first product's result is already laid out as the
 // second's operand, so it stays in registers.
 #pragma once
@@ -15,7 +15,6 @@ namespace tvcuda::cuda {
 constexpr int kMaxByteRadius = 12;
 // The sides of a product: it makes kBand bytes of each of kGroup rows.
 constexpr int kBand = 16, kGroup = 8;
-constexpr int kPiece = 2 * kBand;
 
 // Each starts with zeros, so that any diagonal of the band is a plain load.
 struct ByteWeights {
@@ -53,18 +52,22 @@ struct ByteWeights {
 };
 
 // The filtered rows that a warp keeps for the next tile.
+template <int kParts>
 struct HeldRows {
-  uint2 groups[3][2];
+  uint2 groups[3][kParts];
 };
 
-// An output's taps span kBands bands across, and kGroups groups down.
-template <int kChannels, int kBands, int kGroups>
+// A warp's piece of a row is kParts bands. An output's taps span kBands bands across, and kGroups
+// groups down.
+template <int kChannels, int kParts, int kBands, int kGroups>
 class ByteBlur {
+  static constexpr int kPiece = kParts * kBand;
+
  public:
   // `from` starts at the left margin, and `row_table` has the byte that finds each of its rows.
   // `to` has whole groups. There must be a warp for each piece.
   TV_DEVICE void run(int weights, const Tile& from, int row_table, const Tile& to, int rows,
-                     int columns, bool is_first, HeldRows& kept) {
+                     int columns, bool is_first, HeldRows<kParts>& kept) {
     const bool interleaved = kChannels > 1 && from.pixel > 1;
     const int length = columns * from.pixel, pieces = divide_up<uint32_t>(length, kPiece);
     const int task = own_warp(), plane = kChannels == 1 ? 0 : (task >= pieces) + (task >= 2 * pieces);
@@ -73,9 +76,9 @@ class ByteBlur {
     const int left = (task - plane * pieces) * kPiece, room = length - left - g();
     const int first = from.origin + plane * from.plane + left + 4 * t();
     const auto line = [&](int entry) { return first + *at_address<uint8_t>(entry) * from.row; };
-    int entry = row_table + g(), places[4];
+    int entry = row_table + g(), places[2 * kParts];
     TV_UNROLL
-    for (int i = 0; i < 4; ++i) {
+    for (int i = 0; i < 2 * kParts; ++i) {
       const uint32_t byte = left + 8 * i + g();
       places[i] = interleaved ? to.at(byte % kChannels, 2 * t(), byte / kChannels)
                               : to.at(plane, 2 * t(), byte);
@@ -83,26 +86,26 @@ class ByteBlur {
     TV_UNROLL
     for (int slot = 0; slot < kGroups - 1; ++slot, entry += kGroup) {
       if (is_first) filter_across(line(entry), kept.groups[slot]);
-      held_[0][slot] = kept.groups[slot][0], held_[1][slot] = kept.groups[slot][1];
+      TV_UNROLL
+      for (int part = 0; part < kParts; ++part) held_[slot][part] = kept.groups[slot][part];
     }
     // Unrolled, the groups take turns in their registers instead of moving up.
 #pragma unroll 1
     for (const int end = entry + rows;;) {
       TV_UNROLL
       for (int slot = 0; slot < kGroups; ++slot) {
-        uint2 group[2];
-        filter_across(line(entry), group);
-        held_[0][kGroups - 1] = group[0], held_[1][kGroups - 1] = group[1];
+        filter_across(line(entry), held_[kGroups - 1]);
         filter_down([&](int place, int y, uint32_t level) {
           if (8 * place < room) *at_address<uint8_t>(places[place] + y * to.row) = level;
         });
         TV_UNROLL
         for (int& place : places) place += kGroup * to.row;
-        rotate<1>(held_[0]), rotate<1>(held_[1]);
+        TV_UNROLL
+        for (int i = 0; i < kParts * (kGroups - 1); ++i) held_[i / kParts][i % kParts] = held_[i / kParts + 1][i % kParts];
         if ((entry += kGroup) < end) continue;
         TV_UNROLL
-        for (int i = 0; i < 2 * (kGroups - 1); ++i)
-          kept.groups[i / 2][i % 2] = held_[i % 2][i / 2];
+        for (int i = 0; i < kParts * (kGroups - 1); ++i)
+          kept.groups[i / kParts][i % kParts] = held_[i / kParts][i % kParts];
         return;
       }
     }
@@ -133,23 +136,23 @@ class ByteBlur {
   }
 
   // A held word is the low bytes of two rows' values, then their high bytes.
-  TV_DEVICE void filter_across(int line, uint2 (&group)[2]) const {
+  TV_DEVICE void filter_across(int line, uint2 (&group)[kParts]) const {
     const uint32_t* words = at_address<uint32_t>(line & ~3);
-    uint32_t bytes[kBands + 1];
+    uint32_t bytes[kBands + kParts - 1];
     TV_UNROLL
-    for (int i = 0; i <= kBands; ++i) bytes[i] = word_at(words[4 * i], words[4 * i + 1], line);
-    int sums[2][2][4] = {};
+    for (int i = 0; i < kBands + kParts - 1; ++i) bytes[i] = word_at(words[4 * i], words[4 * i + 1], line);
+    int sums[kParts][2][4] = {};
     TV_UNROLL
-    for (int i = 0; i < 4 * kBands; ++i) {
-      const int band = i / 4, half = i / 2 % 2, byte = i % 2;
-      multiply_bytes(sums[half][byte], across_[byte][band], bytes[half + band]);
+    for (int i = 0; i < 2 * kParts * kBands; ++i) {
+      const int band = i / (2 * kParts), part = i / 2 % kParts, byte = i % 2;
+      multiply_bytes(sums[part][byte], across_[byte][band], bytes[part + band]);
     }
     TV_UNROLL
-    for (int half = 0; half < 2; ++half) {
+    for (int part = 0; part < kParts; ++part) {
       const auto value = [&](int i) {
-        return uint32_t(sums[half][1][i] * 256 + sums[half][0][i]) * x_gain_ + 0x8000;
+        return uint32_t(sums[part][1][i] * 256 + sums[part][0][i]) * x_gain_ + 0x8000;
       };
-      group[half] = make_uint2(__byte_perm(value(0), value(1), 0x7362),
+      group[part] = make_uint2(__byte_perm(value(0), value(1), 0x7362),
                                      __byte_perm(value(2), value(3), 0x7362));
     }
   }
@@ -157,16 +160,16 @@ class ByteBlur {
   // Calls `put(which eighth byte, row, level)`.
   template <class Put>
   TV_DEVICE void filter_down(Put put) const {
-    int sums[2][2][4] = {};
+    int sums[kParts][2][4] = {};
     TV_UNROLL
-    for (int i = 0; i < 8; ++i) sums[i / 4][0][i % 4] = y_bias_;
+    for (int i = 0; i < 4 * kParts; ++i) sums[i / 4][0][i % 4] = y_bias_;
     TV_UNROLL
-    for (int i = 0; i < 4 * kGroups; ++i) {
-      const int group = i / 4, half = i / 2 % 2, byte = i % 2;
-      multiply_bytes(sums[half][byte], held_[half][group], down_[byte][group]);
+    for (int i = 0; i < 2 * kParts * kGroups; ++i) {
+      const int group = i / (2 * kParts), part = i / 2 % kParts, byte = i % 2;
+      multiply_bytes(sums[part][byte], held_[group][part], down_[byte][group]);
     }
     TV_UNROLL
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < 4 * kParts; ++i) {
       const auto& [low, high] = sums[i / 4];
       put(i / 2, i % 2, (high[i % 4] * 256 + low[i % 4]) >> y_shift_);
     }
@@ -174,7 +177,7 @@ class ByteBlur {
 
   uint2 across_[2][kBands];    // the weights' low bytes, and their high bytes
   uint32_t down_[2][kGroups];  // for products of a low and a high byte, and of two high bytes
-  uint2 held_[2][kGroups];
+  uint2 held_[kGroups][kParts];
   int x_gain_, y_shift_, y_bias_;
 };
 

@@ -11,8 +11,6 @@
 
 #define TV_DEVICE __device__ __forceinline__
 
-#define TV(name, usual) (getenv(name) ? atoi(getenv(name)) : usual)
-
 namespace tvcuda::cuda {
 
 constexpr int kWarp = 32;

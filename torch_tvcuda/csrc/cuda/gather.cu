@@ -27,11 +27,11 @@ __global__ void __launch_bounds__(kThreads, resident(kResident))
 
 cudaError_t run(const Job& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    Tiling tiling(job, kChannels, TV("GR", kResident), widest_strip(kChannels, sizeof(T)));
+    Tiling tiling(job, kChannels, kResident, widest_strip(kChannels, sizeof(T)));
     tiling.prepare_to_copy(job);
     tiling.cut(job, tiling.fitting_rows(), job.ragged ? 3 : 1);
-    tiling.hurry_first_tile();
-    return launch(gather_kernel<T, kChannels>, tiling.blocks(job), TV("GT", kThreads), tiling.shared_bytes,
+    tiling.hurry_first_tile(tiling.fitting_rows());
+    return launch(gather_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                   queue.stream, job, tiling);
   });
 }

@@ -125,15 +125,23 @@ struct alignas(16) Steps {
       step.as_v1 ? as(operation, true) : as(operation, false);
     };
     switch (step.operation) {
-      case Operation::Hue: 
-        return visit([&](uint32_t* pixel) { return turn_hue_quickly(pixel, step.first); },
-                     [&](uint32_t* pixel) { run_as<Operation::Hue>(all()[index].step, 0, all()[index].step.as_v1, pixel); });
+      case Operation::Hue: return with_hue(index, visit);
       case Operation::Saturation: return in_dialect(Number<int(Operation::Saturation)>{});
       case Operation::Contrast: return in_dialect(Number<int(Operation::Contrast)>{});
       case Operation::Grey: return in_dialect(Number<int(Operation::Grey)>{});
       case Operation::Brightness: return as(Number<int(Operation::Brightness)>{}, false);
       default: return as(Number<int(Operation::Permute)>{}, false);
     }
+  }
+
+  static TV_DEVICE bool is_hue(int index) { return all()[index].step.operation == Operation::Hue; }
+
+  template <class Visitor>
+  static TV_DEVICE void with_hue(int index, Visitor visit) {
+    const Step& step = all()[index].step;
+    const float turn = step.first;
+    visit([&](uint32_t* pixel) { return turn_hue_quickly(pixel, turn); },
+          [&](uint32_t* pixel) { run_as<Operation::Hue>(step, 0, step.as_v1, pixel); });
   }
 
  private:

@@ -8,6 +8,7 @@
 // an image, so step 1 is a launch of its own, which leaves a summary for each in scratch. No atomic
 // touches global memory, so nothing must be zeroed first, and a float mean is the same every run.
 // Limited by: memory, and for a histogram the banks of shared memory.
+#include "histogram.cuh"
 #include "walk.cuh"
 
 namespace tvcuda::cuda {
@@ -37,27 +38,36 @@ struct Tally {
 
 struct Passes {
   bool summarises, applies;
-  int part_bytes;
+  int part_bytes, copy_bits;
   uint8_t* scratch;
 };
 
-int part_bytes(const ReduceJob& job) {
-  const bool counts = job.modes.fields || job.reduction == Reduction::Histogram;
-  return counts ? sizeof(Tally::bins) : sizeof(Summary);
+bool may_count(const ReduceJob& job) { return job.modes.fields || job.reduction == Reduction::Histogram; }
+
+int part_bytes(const ReduceJob& job) { return may_count(job) ? sizeof(Tally::bins) : sizeof(Summary); }
+
+// Few histograms or small ones do not repay the clearing of many copies.
+int copy_bits(const ReduceJob& job) {
+  constexpr int64_t kFewestPixels = 16384;
+  const Card card;
+  const int64_t pixels = int64_t(job.height) * job.width;
+  const bool is_large = pixels * lesser(job.count, 2 * card.multiprocessors) >= kFewestPixels * 2 * card.multiprocessors;
+  return !job.modes.fields && is_large && card.shared_share(2) >= 80 * 1024 ? 5 : 0;
 }
 
 Tiling tiling_of(const ReduceJob& job) {
   constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 2048;
   const int channels = job.channels == 3 ? 3 : 1;
-  Tiling tiling(job, channels, 2, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally));
+  Tiling tiling(job, channels, 2, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally) + (may_count(job) ? channels * kLevels * 2 << copy_bits(job) : 0));
   tiling.prepare_to_copy(job);
   const int64_t pixels = int64_t(job.height) * job.width;
   const int64_t wanted = tiling.multiprocessors * (pixels <= kCachedPixels ? 2 : 8);
   // Every block reads all of its image's summaries, and a histogram is a long one.
-  const int64_t most = lesser<int64_t>(pixels / kFewestPixels, part_bytes(job) > 32 ? 144 : 512);
+  const int64_t most = lesser<int64_t>(pixels / kFewestPixels, may_count(job) ? 144 : 512);
   const int64_t parts = lesser(wanted / job.count / tiling.groups, most);
-  tiling.cut_into(job, clamp<int64_t>(parts / tiling.across, 1, job.height), lesser(tiling.fitting_rows(), TV("RR", 1000)));
-  tiling.hurry_first_tile();
+  tiling.cut_into(job, clamp<int64_t>(parts / tiling.across, 1, job.height), tiling.fitting_rows());
+  // A lone mean is limited by memory, which a short tile would leave idle.
+  if (may_count(job) || job.steps > 1) tiling.hurry_first_tile(tiling.fitting_rows());
   return tiling;
 }
 
@@ -75,13 +85,22 @@ class Reducer {
   // The first warp gets the result, unless that is the histogram.
   TV_DEVICE Summary summarise(Block<T, kChannels>& block) const {
     Summary own;
+    int most_count = 0;
+    if (counts()) counters().clear();
     scan(tiling_, block.strip, block.reader, [&](const Tile& tile, Stretch rows) {
       const auto each_pixel = [&](auto add) {
         read_pixels<T, kChannels>(tile, rows.count, block.strip.columns, add);
       };
       if (counts()) {
-        const int bins = address_of(tally_.bins);
-        each_pixel([&](const uint32_t* bits) { add_levels(bits, bins); });
+        const int gain = counters().most_gain(rows.count, block.strip.columns);
+        if ((most_count += gain) > Counters<kChannels>::kMostCount) {
+          flush_counters(), counters().clear(), block_barrier();
+          most_count = gain;
+        }
+        each_pixel([count = counters().counter()](const uint32_t* bits) {
+          TV_UNROLL
+          for (int c = 0; c < kChannels; ++c) count(c, level_of<T>(bits[c]));
+        });
       } else if (reduction_ == Reduction::Extrema) {
         each_pixel([&](const uint32_t* bits) { add_extrema(bits, own); });
       } else if constexpr (sizeof(T) == 1) {
@@ -93,7 +112,9 @@ class Reducer {
         each_pixel([&](const uint32_t* bits) { own.sum += grey_of(bits); });
       }
     });
-    return merged(own);
+    if (!counts()) return merged(own);
+    flush_counters();
+    return own;
   }
 
   TV_DEVICE void save(const Summary& own) const {
@@ -127,7 +148,7 @@ class Reducer {
 
   TV_DEVICE void make_statistics(const Summary& summary, const Strip& strip) const {
     if (counts()) {
-      if (own_warp() < kChannels) equalise(own_warp() * kLevels + own_lane() * kLaneLevels);
+      if (own_warp() < kChannels) equalise(tally_.bins + own_warp() * kLevels);
     } else if (own_thread() == 0 && reduction_ == Reduction::GreyMean) {
       tally_.statistics[0] = float(summary.sum / (double(strip.height) * strip.width));
     } else if (own_thread() == 0) {
@@ -138,7 +159,6 @@ class Reducer {
   }
 
  private:
-  static constexpr int kLaneLevels = kLevels / kWarp;
 
   TV_DEVICE Summary merged(const Summary& own) const {
     const int offset = tiling_.own_offset + offsetof(Tally, summaries);
@@ -147,10 +167,15 @@ class Reducer {
     return {merged_over_block(own.sum, offset, [](double& sum, double other) { sum += other; })};
   }
 
-  static TV_DEVICE void add_levels(const uint32_t* bits, int bins) {
-    TV_UNROLL
-    for (int c = 0; c < kChannels; ++c)
-      atomicAdd(at_address<uint32_t>(bins + 4 * level_of<T>(bits[c])) + c * kLevels, 1u);
+  TV_DEVICE Counters<kChannels> counters() const {
+    return {shared_address(tiling_.own_offset + sizeof(Tally)), passes_.copy_bits};
+  }
+
+  // Every thread must call this.
+  TV_DEVICE void flush_counters() const {
+    block_barrier();
+    counters().add_to(tally_.bins);
+    block_barrier();
   }
 
   static TV_DEVICE void add_extrema(const uint32_t* bits, Summary& own) {
@@ -165,32 +190,6 @@ class Reducer {
   static TV_DEVICE float grey_of(const uint32_t* bits) {
     const auto value = [&](int c) { return decode<T, float>(bits[c % kChannels]); };
     return kChannels == 3 ? grey<float>({value(0), value(1), value(2)}, false) : value(0);
-  }
-
-  // A warp takes a channel, and each lane its levels from `first`.
-  TV_DEVICE void equalise(int first) const {
-    uint32_t below[kLaneLevels + 1] = {};
-    TV_UNROLL
-    for (int i = 0; i < kLaneLevels; ++i) below[i + 1] = below[i] + tally_.bins[first + i];
-    uint32_t through = below[kLaneLevels];
-    TV_UNROLL
-    for (int distance = 1; distance < kWarp; distance *= 2) {
-      const uint32_t earlier = __shfl_up_sync(kAllLanes, through, distance);
-      if (own_lane() >= distance) through += earlier;
-    }
-    const uint32_t before = through - below[kLaneLevels];
-    uint32_t below_highest = 0;
-    TV_UNROLL
-    for (int i = 0; i < kLaneLevels; ++i) {
-      if (below[i + 1] > below[i]) below_highest = before + below[i];
-    }
-    below_highest = merged_over_warp(
-        below_highest, [](uint32_t& own, uint32_t other) { own = greater(own, other); });
-    TV_UNROLL
-    for (int i = 0; i < kLaneLevels; ++i) {
-      tally_.statistics[first + i] =
-          equalised(first % kLevels + i, before + below[i], below_highest);
-    }
   }
 
   const Tiling& tiling_;
@@ -213,8 +212,14 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 2 : 1))
     block.reader.open(job.source[strip.image], strip);
   }
   if (leads_warp(kTargetWarp)) block.aim(job, tiling.strip(job));
+  // Decoding a step reads a mean or the extrema, but not a histogram.
+  const bool decodes_last = reduction == Reduction::GreyMean || reduction == Reduction::Extrema;
+  const auto decode = [&] {
+    if (own_warp() == kProgramWarp) block.decode(job, tiling, {reduction, tally.statistics});
+  };
   for (int i = own_thread(); i < kChannels * kLevels; i += kThreads) tally.bins[i] = 0;
   block_barrier();
+  if (!decodes_last) decode();
 
   if (reduction != Reduction::None) {
     const Reducer<T, kChannels> reducer(tiling, passes, reduction);
@@ -223,7 +228,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 2 : 1))
     reducer.make_statistics(summary, block.strip);
     block_barrier();
   }
-  if (own_warp() == kProgramWarp) block.decode(job, tiling, {reduction, tally.statistics});
+  if (decodes_last) decode();
   block.copy(tiling);
 }
 
@@ -240,7 +245,7 @@ cudaError_t run(const ReduceJob& job, Queue queue) {
     const auto pass = [&](bool summarises, bool applies) {
       return launch(reduce_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                     queue.stream, job, tiling,
-                    Passes{summarises, applies, part_bytes(job), queue.scratch});
+                    Passes{summarises, applies, part_bytes(job), copy_bits(job), queue.scratch});
     };
     if (tiling.cells == 1) return pass(true, true);
     const cudaError_t error = pass(true, false);

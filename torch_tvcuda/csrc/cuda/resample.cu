@@ -169,7 +169,7 @@ class Resampler {
       }
       if (turn >= 0 && round.finished == round.planned) {
         block_.target.colour_canvas(block_.program, round.canvas, round.rows.count);
-        block_.target.store(block_.program, {round.canvas, block_.program.converts}, round.rows);
+        block_.target.store(block_.program, round.canvas, round.rows);
       }
       if (is_last) break;
     }
@@ -438,7 +438,7 @@ cudaError_t run(const ResampleJob& job, Queue queue) {
     Tiling tiling(job, kChannels, 4, kMaxThreads, sizeof(RowTables));
     // Images that differ in their work need more blocks to even it out.
     const bool is_even = int(job.windows.images_per_row) == job.count;
-    tiling.cut(job, kMaxStripRows, is_even ? 1 : TV("SW", 2), kMaxStripRows);
+    tiling.cut(job, kMaxStripRows, is_even ? 1 : 2, kMaxStripRows);
     // A small job gains nothing from more, and asking for it takes time.
     const bool is_large = tiling.blocks(job) > 2 * tiling.multiprocessors;
     tiling.shared_bytes = is_large ? tiling.shared_limit : kUsualSharedBytes;

@@ -64,6 +64,8 @@ class alignas(16) Fetch {
     const int top = (uintptr_t(first) & ~15ull) < uintptr_t(image.begin) ? margin : 0;
     const int bottom = height - (((end + 15) & ~15ull) > uintptr_t(image.end) ? margin : 0);
     inner_rows_ = overlap(rows_, top, bytes == 0 || image.column_stride != pixel ? 0 : bottom);
+    const bool misses = bytes == 0 || inner_rows_.count == overlap(rows_, 0, height).count;
+    is_constant_ = misses && window.x.border == Border::Constant;
     has_border_ = inner_rows_.count < rows.length || (fills_sides && bytes < whole);
 
     const bool gapless = bytes == whole && image.row_stride == whole;
@@ -135,12 +137,23 @@ class alignas(16) Fetch {
     if (down.count == 0 || along.count == 0) return;
     const Stretch rows = rows_;
     const Tile tile{buffer + origin_, tile_.plane, pitch_, tile_.pixel < 0 ? -tile_.pixel : tile_.pixel};
+    const auto put = [&](int y, int x, const uint32_t (&bits)[kChannels]) {
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) tile.bits<T>(c, y, x) = bits[c];
+    };
     const Divider width(lesser(along.count, block_threads()));
     const int first = width.quotient(own_thread()), step = width.quotient(block_threads());
     if (first >= step) return;
 #pragma unroll 1
     for (int i = own_thread() - first * width.divisor; i < along.count; i += width.divisor) {
       const int x = wrapped(along.first + i, columns_.count);
+      if (is_constant_) {
+        uint32_t bits[kChannels];
+        source.load(nullptr, false, bits);
+#pragma unroll 1
+        for (int j = first; j < down.count; j += step) put(wrapped(down.first + j, rows.count), x, bits);
+        continue;
+      }
       const int column = source.window.x.source_at(columns_.first + x);
       const uint8_t* const top = source.image.at(0, 0, column);
 #pragma unroll 1
@@ -149,8 +162,7 @@ class alignas(16) Fetch {
         const int row = source.window.y.source_at(rows.first + y);
         uint32_t bits[kChannels];
         source.load(top + uint32_t(row) * source.image.row_stride, (row | column) >= 0, bits);
-        TV_UNROLL
-        for (int c = 0; c < kChannels; ++c) tile.bits<T>(c, y, x) = bits[c];
+        put(y, x, bits);
       }
     }
   }
@@ -166,7 +178,7 @@ class alignas(16) Fetch {
   Stretch rows_, columns_;
   Stretch inner_rows_, inner_columns_;  // which are copied
   int origin_;                          // before any flip
-  bool has_border_;
+  bool has_border_, is_constant_;  // the latter if all that is not copied is the fill
 };
 
 }  // namespace tvcuda::cuda

@@ -9,12 +9,6 @@
 
 namespace tvcuda::cuda {
 
-// A tile that only remains to be stored, and whether the rest of the program is still to run on it.
-struct Coloured {
-  Tile tile;
-  bool converts;
-};
-
 template <class T, int kChannels>
 class alignas(16) Target {
  public:
@@ -45,25 +39,24 @@ class alignas(16) Target {
   }
 
   // Runs the colour steps, and moves a tile that is no canvas to `spare` if it needs to be one.
-  // Every thread must call this.
-  TV_DEVICE Coloured colour(const Program& program, const Tile& tile, Stretch rows, bool may_move, int spare) const {
+  // Returns what remains to be stored, which may be nothing. Every thread must call this.
+  TV_DEVICE Tile colour(const Program& program, const Tile& tile, Stretch rows, bool may_move, int spare) const {
     if constexpr (sizeof(T) > 1) {
-      return {tile, program.converts};
+      return tile;
     } else {
-      const bool moves = may_move && stores_chunks(program) && !is_canvas(tile, rows.first);
-      const Tile to = moves ? canvas(rows, spare) : tile;
       const int steps = kChannels == 3 ? program.colour_count : 0;
-      if (steps == 0 && !moves) return {tile, program.converts};
-      const bool joins = tile.is_gapless(columns_) && to.is_gapless(columns_);
-      const Extent extent{joins ? 1 : rows.count, joins ? rows.count * columns_ : columns_};
-      // Several colour operations give planes, so the last step can make them as it goes.
-      const bool separates = moves && tile.pixel == 3 && to.pixel == 1;
-      if constexpr (kChannels == 3) run_steps(steps, tile, separates ? Tile{to} : Tile{tile}, extent);
-      const bool is_left = moves && !(separates && steps > 0);
-      const bool looks_up = is_left && separates && program.converts && shift_ == 0;
-      if (is_left) move(tile, to, extent, looks_up);
+      if constexpr (kChannels == 3) {
+        if (tile.pixel == 3 && planes_ == 3 && shift_ == 0 && stores_chunks(program))
+          return separate(program, tile, rows), Tile{};
+      }
+      const bool moves = may_move && stores_chunks(program) && !is_canvas(tile, rows.first);
+      if (steps == 0 && !moves) return tile;
+      const Tile to = moves ? canvas(rows, spare) : tile;
+      const Extent extent = joined(rows.count, tile.is_gapless(columns_) && to.is_gapless(columns_));
+      if constexpr (kChannels == 3) run_steps(steps, tile, extent);
+      if (moves) move(tile, to, extent);
       block_barrier();
-      return {to, program.converts && !looks_up};
+      return to;
     }
   }
 
@@ -71,8 +64,7 @@ class alignas(16) Target {
   TV_DEVICE void colour_canvas(const Program& program, const Tile& tile, int rows) const {
     if constexpr (sizeof(T) == 1 && kChannels == 3) {
       if (program.colour_count == 0) return;
-      const bool joins = tile.is_gapless(columns_);
-      run_steps(program.colour_count, tile, tile, {joins ? 1 : rows, joins ? rows * columns_ : columns_});
+      run_steps(program.colour_count, tile, joined(rows, tile.is_gapless(columns_)));
       block_barrier();
     }
   }
@@ -85,8 +77,7 @@ class alignas(16) Target {
   TV_DEVICE View view() const { return {first_, plane_stride_, row_stride_, sizeof(T)}; }
 
   // Every thread must call this.
-  TV_DEVICE void store(const Program& program, const Coloured& coloured, Stretch rows) const {
-    const Tile& tile = coloured.tile;
+  TV_DEVICE void store(const Program& program, const Tile& tile, Stretch rows) const {
     const bool joins = gapless_ && tile.is_gapless(columns_);
     const Runs runs{tile, first_ + rows.first * row_stride_, joins ? 1 : rows.count,
                     joins ? rows.count * columns_ : columns_};
@@ -94,7 +85,7 @@ class alignas(16) Target {
       if (stores_chunks(program)) {
         if (shift_ == 2) return store_chunks<uint32_t, true>(program, runs);
         if (shift_ == 1) return store_chunks<uint16_t, true>(program, runs);
-        return coloured.converts ? store_chunks<uint8_t, true>(program, runs)
+        return program.converts ? store_chunks<uint8_t, true>(program, runs)
                                 : store_chunks<uint8_t, false>(program, runs);
       }
     }
@@ -111,6 +102,10 @@ class alignas(16) Target {
     uint8_t* to;
     int rows, columns;
   };
+
+  TV_DEVICE Extent joined(int rows, bool is_gapless) const {
+    return {is_gapless ? 1 : rows, is_gapless ? rows * columns_ : columns_};
+  }
 
   TV_DEVICE bool stores_chunks(const Program& program) const {
     return program.tabulates && adjacent_;
@@ -132,61 +127,76 @@ class alignas(16) Target {
     return tile.pixel == pixel_ && skew % kChunkBytes == 0;
   }
 
-  // `change(pixel)` returns whether it is sure of its result. If not, `surely` starts again.
-  template <class Change, class Surely>
-  static TV_DEVICE void transform(Tile from, Tile to, Extent extent, Change change, Surely surely) {
+  // `to` is a tile or the target's planes. `change(pixel)` returns whether it is sure of its result.
+  // If not, `surely` starts again.
+  template <class To, class Change, class Surely>
+  static TV_DEVICE void transform(Tile from, To to, Extent extent, Change change, Surely surely) {
     for_each_piece(extent.rows, extent.columns, [&]<int kPixels>(Piece<kPixels> piece) {
       uint32_t levels[kPixels * kChannels];
-      piece.template in<T, kChannels>(from, [&](int i, uint8_t level) { levels[i] = level; });
       bool sure[kPixels], all_sure = true;
+      piece.template load<T>(from, levels);
       TV_UNROLL
       for (int i = 0; i < kPixels; ++i) all_sure &= sure[i] = change(levels + i * kChannels);
-      piece.template in<T, kChannels>(to, [&](int i, uint8_t& level) {
-        if (sure[i / kChannels]) level = levels[i];
-      });
+      TV_UNROLL
+      for (int i = 0; i < kPixels; ++i) {
+        if (sure[i]) piece.template store<kChannels>(to, i, levels + i * kChannels);
+      }
       if (all_sure) return;
       TV_UNROLL
       for (int i = 0; i < kPixels; ++i) {
         if (sure[i]) continue;
         const Piece<1> pixel{piece.y, piece.x + i * kWarp};
-        pixel.in<T, kChannels>(from, [&](int c, uint8_t level) { levels[c] = level; });
-        surely(levels);
-        pixel.in<T, kChannels>(to, [&](int c, uint8_t& level) { level = levels[c]; });
+        uint32_t own[kChannels];
+        pixel.load<T>(from, own);
+        surely(own);
+        pixel.store<kChannels>(to, 0, own);
       }
     });
   }
 
-  // Each is a loop of its own, in place, except that the last may write planes to `last`. A thread
-  // has the same pixels in all of them, so no barrier comes between.
-  static TV_DEVICE void run_steps(int steps, Tile tile, Tile last, Extent extent) {
+  struct Keep {
+    TV_DEVICE bool operator()(uint32_t*) const { return true; }
+  };
+
+  // Each is a loop of its own, in place. A thread has the same pixels in all of them and in what
+  // follows, so unless the tile is mirrored no barrier comes between.
+  static TV_DEVICE void run_steps(int steps, Tile tile, Extent extent) {
     const Tile ascending = tile.pixel < 0 ? tile.mirrored(extent.columns) : tile;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       Program::with_colour_step(step, [&](auto run, auto surely) {
-        if (step + 1 == steps && last.pixel != tile.pixel)
-          return transform(with_pitch<T, 3>(tile), with_pitch<T, 1>(last), extent, run, surely);
-        with_layout<T, 3>(ascending,
-                          [&](const Tile& own) { transform(own, own, extent, run, surely); });
+        with_layout<T, 3>(ascending, [&](Tile own) { transform(own, own, extent, run, surely); });
       });
     }
     if (steps > 0 && tile.pixel < 0) block_barrier();
   }
 
-  static TV_DEVICE void move(Tile from, Tile any, Extent extent, bool looks_up) {
-    if constexpr (kChannels == 3) {
-      const auto look_up = [](uint32_t* pixel) {
-        TV_UNROLL
-        for (int c = 0; c < kChannels; ++c) pixel[c] = shared_at<uint8_t>(Program::table(c))[pixel[c]];
-        return true;
-      };
-      if (looks_up) return transform(with_pitch<T, 3>(from), with_pitch<T, 1>(any), extent, look_up, look_up);
-    }
-    const auto keep = [](uint32_t*) { return true; };
-    with_layout<T, kChannels>(any, [&](const Tile& to) {
-      const auto copy = [&](const Tile& own) { transform(own, to, extent, keep, keep); };
+  static TV_DEVICE void move(Tile from, Tile any, Extent extent) {
+    with_layout<T, kChannels>(any, [&](Tile to) {
+      const auto copy = [&](Tile own) { transform(own, to, extent, Keep{}, Keep{}); };
       if (from.pixel > 0) return with_layout<T, kChannels>(from, copy);
-      from.pixel == -1 || kChannels == 1 ? copy(with_pitch<T, -1>(from)) : copy(with_pitch<T, -kChannels>(from));
+      if (from.pixel == -1 || kChannels == 1) return copy(with_pitch<T, -1>(from));
+      copy(with_pitch<T, -kChannels>(from));
     });
+  }
+
+  // Hue and equalize make planes of interleaved pixels. The last loop stores those as it goes.
+  TV_DEVICE void separate(const Program& program, Tile any, Stretch rows) const {
+    const Tile tile = with_pitch<T, 3>(any);
+    const Extent extent = joined(rows.count, gapless_ && tile.is_gapless(columns_));
+    const View planes{first_ + rows.first * row_stride_, plane_stride_, row_stride_, 1};
+    const auto finish = [&](auto run, auto surely) { transform(tile, planes, extent, run, surely); };
+    const int steps = program.colour_count;
+    const bool ends_in_hue = steps > 0 && !program.converts && Program::is_hue(steps - 1);
+    run_steps(steps - ends_in_hue, tile, extent);
+    if (ends_in_hue) return Program::with_hue(steps - 1, finish);
+    if (!program.converts) return finish(Keep{}, Keep{});
+    const auto look_up = [](uint32_t* pixel) {
+      TV_UNROLL
+      for (int c = 0; c < 3; ++c) pixel[c] = shared_at<uint8_t>(Program::table(c))[pixel[c]];
+      return true;
+    };
+    finish(look_up, look_up);
   }
 
   // The quotient, which is known to be below kBound.

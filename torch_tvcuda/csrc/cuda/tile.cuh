@@ -70,14 +70,29 @@ template <int kPixels>
 struct Piece {
   int y, x;
 
-  // Calls `visit(element, its bits)`.
-  template <class T, int kChannels, class Visitor>
-  TV_DEVICE void in(const Tile& tile, Visitor visit) const {
+  template <class T, int kCount>
+  TV_DEVICE void load(const Tile& tile, uint32_t (&bits)[kCount]) const {
+    constexpr int kChannels = kCount / kPixels;
     TV_UNROLL
-    for (int i = 0; i < kPixels * kChannels; ++i) {
-      const int address = tile.at(i % kChannels, y, x) + i / kChannels * kWarp * tile.pixel;
-      visit(i, *at_address<Storage<T>>(address));
-    }
+    for (int i = 0; i < kCount; ++i) bits[i] = *at_address<Storage<T>>(address(tile, i / kChannels, i % kChannels));
+  }
+
+  // One pixel of bytes.
+  template <int kChannels>
+  TV_DEVICE void store(const Tile& tile, int pixel, const uint32_t* levels) const {
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) *at_address<uint8_t>(address(tile, pixel, c)) = levels[c];
+  }
+
+  template <int kChannels>
+  TV_DEVICE void store(const View& planes, int pixel, const uint32_t* levels) const {
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c)
+      store_global<uint8_t>(planes.at(c, y, 0) + uint32_t(x) + pixel * kWarp, levels[c]);
+  }
+
+  TV_DEVICE int address(const Tile& tile, int pixel, int channel) const {
+    return tile.at(channel, y, x) + pixel * kWarp * tile.pixel;
   }
 };
 
@@ -113,7 +128,7 @@ TV_DEVICE void read_pixels(const Tile& any, int rows, int columns, Visitor visit
   with_layout<T, kChannels>(any, [&](const Tile& tile) {
     for_each_piece(rows, columns, [&]<int kPixels>(Piece<kPixels> piece) {
       uint32_t bits[kPixels * kChannels];
-      piece.template in<T, kChannels>(tile, [&](int i, Storage<T> own) { bits[i] = own; });
+      piece.template load<T>(tile, bits);
       TV_UNROLL
       for (int pixel = 0; pixel < kPixels; ++pixel) visit(bits + pixel * kChannels);
     });

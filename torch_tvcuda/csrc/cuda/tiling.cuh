@@ -44,6 +44,13 @@ inline bool is_aligned_alike(const Job& job) {
          from.column_stride * size == to.column_stride && from.channel_stride * size == to.channel_stride;
 }
 
+// Whether it can see that interleaved RGB becomes planes of bytes, which are stored without a canvas.
+inline bool separates(const Job& job) {
+  return !job.windows.fields && !job.source.descriptors.external && !job.target.descriptors.external &&
+         job.channels == 3 && job.target_channels == 3 && job.target.dtype == Dtype::UInt8 &&
+         job.source[0].is_interleaved(3, 1) && job.target[0].column_stride == 1;
+}
+
 // Divides numbers below 2^31 by one that the host knows.
 class KnownDivisor {
  public:
@@ -74,7 +81,6 @@ struct Tiling {
   KnownDivisor groups, across, cells;  // of channels, of strips in a row, and of strips in all
   int own_offset, buffers[3], shared_bytes;
   int multiprocessors, resident, shared_limit;  // `resident` blocks share a multiprocessor
-  int most_fitting_;
   int missing_rows = 0;  // of the first tile
   bool has_third_buffer = false;
   int padding = 0;  // that a family may add to each run of a tile with margins
@@ -100,7 +106,7 @@ struct Tiling {
 
   // Copying fetches into two buffers in turn, and needs a third if a tile may not be a canvas.
   void prepare_to_copy(const Job& job) {
-    has_third_buffer = job.source.dtype == Dtype::UInt8 && !is_aligned_alike(job);
+    has_third_buffer = job.source.dtype == Dtype::UInt8 && !is_aligned_alike(job) && !separates(job);
   }
 
   // The tallest tile that fits, once with its margins and in the other buffers without.
@@ -133,19 +139,19 @@ struct Tiling {
 
   // `multiple` must divide `most_tile_rows`.
   void cut_into(const Job& job, int strips, int most_tile_rows, int multiple = 1) {
-    most_fitting_ = most_tile_rows;
     rows = round_up(divide_up(job.height, strips), multiple);
     cells = across * divide_up(job.height, rows);
     tile_rows = round_up(divide_up(rows, divide_up(rows, most_tile_rows)), multiple);
     set_first_buffer(tile_rows * row_bytes());
   }
 
-  // Nothing can start until the first tile has come, so that one is made short.
-  void hurry_first_tile() {
-    const int halves = 2 * divide_up(2 * rows + most_fitting_ * TV("HF", 10) / 10, 2 * most_fitting_) - 1;
-    if (rows * columns < 4096) return;
-    tile_rows = lesser(divide_up(20 * rows, 10 * halves + 10 - TV("HF", 10)), most_fitting_);
-    missing_rows = lesser(round_up(rows, tile_rows) - rows, tile_rows - 1);
+  // Nothing can start until the first tile has come, so that one is made about half as tall.
+  void hurry_first_tile(int most_tile_rows) {
+    constexpr int kFewestPixels = 4096;
+    if (int64_t(rows) * columns < kFewestPixels) return;
+    const int tiles = divide_up(2 * rows + most_tile_rows, 2 * most_tile_rows);
+    tile_rows = lesser(divide_up(2 * rows, 2 * tiles - 1), most_tile_rows);
+    missing_rows = round_up(rows, tile_rows) - rows;
     set_first_buffer(tile_rows * row_bytes());
   }
 

@@ -114,7 +114,7 @@ struct Writer {
       const bool is_last = turn >= 0 && rows.end() >= strip.bottom, asks = turn > -2 && !is_last;
       if (turn > -2) await_copies();
       if (kEarly && asks) reader.request(turn + 1, both - buffer);
-      Coloured made{};
+      Tile made{};
       if (turn >= 0) {
         const Tile tile = make(Turn{turn, rows, buffer, both - buffer});
         const bool is_canvas = !kEarly && !tiling.share_a_buffer(tile.origin, buffer);
@@ -123,13 +123,15 @@ struct Writer {
                                kEarly ? shared_address(tiling.buffers[2]) : both - buffer);
         }
       }
-      if (kEarly || (made.tile.pixel != 0 && tiling.share_a_buffer(made.tile.origin, buffer)))
+      // A family that asks late must first see that all have stored what they read.
+      if (!kEarly && turn >= 0 && made.pixel == 0) block_barrier();
+      if (kEarly || (made.pixel != 0 && tiling.share_a_buffer(made.origin, buffer)))
         buffer = both - buffer;
       if (!kEarly && asks) reader.request(turn + 1, buffer);
       plan_ahead(tiling, strip.top, strip.bottom, turn,
                  [&](int later, Stretch own) { reader.plan(later, own); });
       if (turn == -1) program.tabulate();
-      if (made.tile.pixel != 0) target.store(program, made, rows);
+      if (made.pixel != 0) target.store(program, made, rows);
       if (is_last) return;
     }
   }

@@ -229,7 +229,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 && !kMaps ? 
         block.template sample_image<decltype(taps)::value>(job, turn.rows, canvas);
       });
     }
-    block_barrier();
+    if (canvas.pixel != 0) block_barrier();
     return canvas;
   });
 }
@@ -237,7 +237,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 && !kMaps ? 
 template <class T, int kChannels, bool kMaps>
 cudaError_t warp(const WarpJob& job, Queue queue) {
   Tiling tiling(job, kChannels, 6, kColumns);
-  tiling.cut(job, sizeof(T) == 1 ? kMaxTileRows : kMaxTileRows / 2, TV("WW", 3));
+  tiling.cut(job, sizeof(T) == 1 ? kMaxTileRows : kMaxTileRows / 2, 3);
   if (WarpBlock<T, kChannels, kMaps>::kStages) tiling.set_first_buffer(kChannels * kPatchBytes);
   return launch(warp_kernel<T, kChannels, kMaps>, tiling.blocks(job), kThreads, tiling.shared_bytes,
                 queue.stream, job, tiling);
