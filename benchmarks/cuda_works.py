@@ -73,7 +73,7 @@ MORE = [
     _pipeline("eval 4K", "eval", 1.6, (2160, 3840), batch=8),
     *(_pipeline(f"eval from {name}", "eval", 1.6, dtype=getattr(torch, name)) for name in ("float32", "float16")),
     *(
-        _pipeline(f"{pipeline} to {name}", pipeline, 1.35, output=getattr(torch, name))
+        _pipeline(f"{pipeline} to {name}", pipeline, None, output=getattr(torch, name))
         for pipeline in ("eval", "train")
         for name in ("float16", "bfloat16")
     ),

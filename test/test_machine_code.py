@@ -103,21 +103,11 @@ def test_a_fault_names_its_instruction(pattern, replacement, report, machine):
         NOISE.run(functional, noise((3, 19, 67), torch.float32))
 
 
-def tiles(words, dtype):
-    """A register of each lane holds eight rows."""
-    return [row.view(dtype).view(8, -1).double() for row in words]
-
-
-def product(words):
-    return words.view(2, 2, 8, 4).permute(0, 2, 3, 1).reshape(16, 8).double()
-
-
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_the_emulator_and_machine_code_agree_on_every_intrinsic(machine, tmp_path):
-    halves = (torch.randn(6, 64) * torch.tensor([1, 1e-6]).repeat(32)).half()  # with subnormals
     integers = torch.randint(-(2**31), 2**31, (3, 32), dtype=torch.int32)
-    words = torch.cat([halves.view(torch.int32), integers, (torch.randn(3, 32) * 50).view(torch.int32)])
-    emulated, interpreted = torch.empty(2, 47, 32, dtype=torch.int32)
+    words = torch.cat([integers, (torch.randn(3, 32) * 50).view(torch.int32)])
+    emulated, interpreted = torch.empty(2, 27, 32, dtype=torch.int32)
     cubin = tmp_path / "probe.cubin"
     flags = ["-std=c++20", "-O3", "--fmad=false", "-arch=sm_90", "-cubin", f"-I{emulator.CSRC}"]
     subprocess.run(["nvcc", *flags, emulator.PROBE, "-o", cubin], check=True)
@@ -127,13 +117,27 @@ def test_the_emulator_and_machine_code_agree_on_every_intrinsic(machine, tmp_pat
         emulator.operators().probe(words, emulated)
     assert launches and (emulated != interpreted).any(1).nonzero().tolist() == []
 
-    a = tiles(words[:6], torch.float16)
-    wanted = torch.cat([torch.cat([a[0], a[2]], 1), torch.cat([a[1], a[3]], 1)]) @ torch.cat(a[4:], 1).T
-    assert torch.equal(product(emulated[:4].view(torch.float32)), wanted.float().double())
-    b = tiles(integers, torch.uint8)
-    assert torch.equal(product(emulated[4:8]), torch.cat(b[:2]) @ b[2].T)
-    pairs = words[9:11].view(torch.float32).T.half().contiguous()
-    assert torch.equal(emulated[11], pairs.view(torch.int32)[:, 0])
+    upper, lower, columns = integers.view(torch.uint8).view(3, 8, 16).long()
+    product = emulated[:4].view(2, 2, 8, 4).permute(0, 2, 3, 1).reshape(16, 8)
+    assert torch.equal(product.long(), torch.cat([upper, lower]) @ columns.T)
+
+
+@pytest.mark.parametrize("name", ["eval", "train"])
+def test_the_headline_pipelines_keep_to_their_instruction_budget(name, machine):
+    """These are counts, which no load on the machine can move. Past 160, an H100 would wait for instructions."""
+    images, counted = noise((32, 3, 375, 500), torch.uint8), []
+    with machine_code.interpreted(
+        lambda launch: counted.append(machine_code.measure(launch)), card=emulator.Card(16, 228 * 1024)
+    ):
+        result = Compose(PIPELINES[name].transforms, per_sample=True)(images)
+    [launch] = counted
+    assert launch.issues.sum() * 32 / result[:, 0].numel() < 160
+
+
+def test_the_photograph_command_passes(machine):
+    pytest.importorskip("skimage")
+    printed = subprocess.check_output([sys.executable, ROOT / "benchmarks/cuda_counts.py", "--photo"], text=True)
+    assert printed.count("| right |") == 4
 
 
 def test_the_counts_script_writes_its_rows(machine, tmp_path):

@@ -26,7 +26,6 @@ enum class State { Ready, AtCollective, AtBarrier, Done };
 struct Copy {
   uint8_t* to;
   const uint8_t* from;
-  int group;
 };
 
 // For __builtin_setjmp. Unlike swapcontext, it makes no system call, and sanitizers leave it alone.
@@ -40,7 +39,6 @@ struct Fiber {
   uint32_t mask;
   Offer offer;
   std::vector<Copy> copies;
-  int groups;
 };
 
 uint8_t* const shared = reinterpret_cast<uint8_t*>(tvcuda::cuda::shared_storage);
@@ -149,7 +147,7 @@ void run_block(size_t threads) {
     Fiber& fiber = fibers[i];
     if (!fiber.stack) create_fiber(i);
     memcpy(fiber.paused, fiber.start, sizeof(Place));
-    fiber.copies.clear(), fiber.groups = 0;
+    fiber.copies.clear();
   }
   const size_t warps = (threads + kWarp - 1) / kWarp;
   for (size_t waiting = threads; waiting > 0;) {
@@ -267,19 +265,12 @@ void start_copy(void* to, const void* from) {
   require_shared(to, sizeof(uint4));
   check_global_access(from, sizeof(uint4), false);
   memset(to, poison(), sizeof(uint4));
-  Fiber& fiber = fibers[threadIdx.x];
-  fiber.copies.push_back(
-      {static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from), fiber.groups});
+  fibers[threadIdx.x].copies.push_back({static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from)});
 }
 
-void commit_copies() { ++fibers[threadIdx.x].groups; }
-
-void land_copies(int pending_groups) {
-  Fiber& fiber = fibers[threadIdx.x];
-  auto copy = fiber.copies.begin();
-  for (; copy != fiber.copies.end() && copy->group < fiber.groups - pending_groups; ++copy)
-    memcpy(copy->to, copy->from, sizeof(uint4));
-  fiber.copies.erase(fiber.copies.begin(), copy);
+void land_copies() {
+  for (const Copy& copy : std::exchange(fibers[threadIdx.x].copies, {}))
+    memcpy(copy.to, copy.from, sizeof(uint4));
 }
 
 // An exception cannot leave a fiber, so the scheduler throws it.

@@ -78,15 +78,14 @@ void barrier();
 enum class Collective { Shuffle, Vote, Multiply, Sync };
 
 struct Offer {
-  uint32_t words[6];
+  uint32_t words[3];
 };
 
 // Waits for the lanes of `mask`, and returns what each lane of the warp offered.
 const Offer* meet(Collective collective, uint32_t mask, const Offer& offer);
 
 void start_copy(void* shared, const void* global);
-void commit_copies();
-void land_copies(int pending_groups);
+void land_copies();
 
 void require_in_thread(bool condition, const char* message);
 void require_shared(const void* address, size_t bytes);

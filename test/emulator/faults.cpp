@@ -26,20 +26,17 @@ __global__ void reverse_kernel(const std::string* fault, const uint8_t* in, uint
   if (has("read overrun")) load_global<uint32_t>(in + 4 * kWords);
   if (has("write to input")) store_global(const_cast<uint8_t*>(in), 0u);
   if (has("skipped shuffle") && i != 3) warp_sum(1.f);
-  if (has("skipped vote") && i != 3) __any_sync(~0u, true);
+  if (has("skipped vote") && i != 3) __ballot_sync(~0u, true);
   if (has("shuffle outside mask") && i % kWarp < 2) __shfl_sync(3, i, 2);
   if (has("misaligned pair")) *shared_at<uint2>(4) = make_uint2(0, 0);
   if (has("global atomic")) atomicAdd(reinterpret_cast<uint32_t*>(out), 1u);
-  if (float sums[4] = {}; has("skipped mma") && i != 3) multiply_tiles(sums, 0, 0, 0, 0, 0, 0);
+  if (int sums[4] = {}; has("skipped mma") && i != 3) multiply_bytes(sums, make_uint2(0, 0), 0);
   if (has("async read overrun")) copy_async(address_of(words), in + 4 * kWords);
   if (has("async write overrun")) copy_async(address_of(words + kWords), in);
   if (has("misaligned async")) copy_async(address_of(words + 2), in);
   if (fault->starts_with("copied")) {
     if (i % 4 == 0) copy_async(address_of(words + i), in + 4 * i);
-    if (!has("copied without commit")) commit_copies();
-    if (has("copied before another group")) commit_copies();
-    wait_for_copies<1>();
-    if (!has("copied without wait") && !has("copied before another group")) wait_for_copies<0>();
+    if (!has("copied without wait")) wait_for_copies();
   } else if (!(has("unwritten shared") && i == 5)) {
     words[i] = load_global<uint32_t>(in + 4 * i);
   }
@@ -55,7 +52,7 @@ void reverse_words(const std::string& fault, const uint8_t* in, uint8_t* out) {
   if (fault == "large parameters") launch(oversized_kernel, 1, 1, 0, nullptr, Oversized{});
   const int blocks = fault == "empty grid" ? 0 : fault == "racing blocks" ? 2 : 1;
   launch(reverse_kernel, blocks, fault == "large block" ? 1025 : kWords,
-         fault == "large shared" ? 49 * 1024 : 4 * kWords, nullptr, &fault, in, out);
+         fault == "large shared" ? 228 * 1024 : 4 * kWords, nullptr, &fault, in, out);
 }
 
 }  // namespace tvcuda::cuda

@@ -8,7 +8,6 @@
 #include <type_traits>
 
 #include "emulator.h"
-#include "halves.h"
 
 namespace emulator {
 
@@ -56,15 +55,7 @@ T atomicAdd(T* address, std::type_identity_t<T> value) {
   return emulator::update_shared(address, [&](T old) { return old + value; });
 }
 
-template <class T>
-T atomicMin(T* address, std::type_identity_t<T> value) {
-  return emulator::update_shared(address, [&](T old) { return value < old ? value : old; });
-}
 
-template <class T>
-T atomicMax(T* address, std::type_identity_t<T> value) {
-  return emulator::update_shared(address, [&](T old) { return value > old ? value : old; });
-}
 
 inline void __syncthreads() { emulator::barrier(); }
 inline void __syncwarp(unsigned mask = ~0u) {
@@ -82,12 +73,6 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32) {
   return emulator::shuffle(mask, value, lane % width >= distance ? lane - distance : lane);
 }
 
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32) {
-  const unsigned lane = threadIdx.x % 32;
-  return emulator::shuffle(mask, value,
-                           lane % width + distance < unsigned(width) ? lane + distance : lane);
-}
 
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int distance, int width = 32) {
@@ -102,16 +87,11 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
   return votes & mask;
 }
 
-inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
-inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) == mask; }
 
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
   return (uint64_t(high) << 32 | low) >> shift % 32;
 }
 
-inline uint32_t __funnelshift_l(uint32_t low, uint32_t high, unsigned shift) {
-  return (uint64_t(high) << 32 | low) << shift % 32 >> 32;
-}
 
 inline uint32_t __byte_perm(uint32_t low, uint32_t high, unsigned selector) {
   const uint64_t bytes = uint64_t(high) << 32 | low;
@@ -128,20 +108,12 @@ inline uint32_t __dp4a(uint32_t a, uint32_t b, uint32_t sum) {
 
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }
 inline int __clz(int value) { return std::countl_zero(uint32_t(value)); }
-inline int __ffs(int value) { return __builtin_ffs(value); }
 inline int __popc(uint32_t value) { return std::popcount(value); }
 
 inline float __saturatef(float value) { return value > 0 ? fminf(value, 1) : 0; }
 inline float __fmul_rz(float a, float b) { return emulator::fused(FE_TOWARDZERO, a, b, -0.f); }
 inline float __fadd_rz(float a, float b) { return emulator::fused(FE_TOWARDZERO, a, 1, b); }
-inline float __fadd_rd(float a, float b) { return emulator::fused(FE_DOWNWARD, a, 1, b); }
-inline float __fmaf_rz(float a, float b, float c) {
-  return emulator::fused(FE_TOWARDZERO, a, b, c);
-}
-inline float __fmaf_rd(float a, float b, float c) { return emulator::fused(FE_DOWNWARD, a, b, c); }
 inline int __float2int_rn(float value) { return emulator::saturated(rintf(value)); }
-inline int __float2int_rd(float value) { return emulator::saturated(floorf(value)); }
-inline float __fdividef(float a, float b) { return a * emulator::flushed(1 / b); }
 
 namespace tvcuda::cuda {
 
@@ -180,15 +152,9 @@ inline void copy_async(int address, const void* global) {
   emulator::start_copy(at_address<uint8_t>(address), global);
 }
 
-inline void commit_copies() { emulator::commit_copies(); }
 
-template <int kPending>
-void wait_for_copies() {
-  emulator::land_copies(kPending);
-}
 
-// cp.async.wait_all
-inline void wait_for_copies() { commit_copies(), wait_for_copies<0>(); }
+inline void wait_for_copies() { emulator::land_copies(); }
 
 inline uint32_t word_at(uint32_t low, uint32_t high, uint32_t address) {
   return __funnelshift_r(low, high, 8 * address);
@@ -206,27 +172,7 @@ inline int dot_high(uint32_t two_s16, uint32_t four_u8, int sum) {
   return dot_low(two_s16, four_u8 >> 16, sum);
 }
 
-inline uint32_t pack_halves(float low, float high) {
-  return emulator::to_half(low) | uint32_t(emulator::to_half(high)) << 16;
-}
 
-// Sums exactly and rounds once. Hardware keeps about 25 bits, and truncates.
-inline void multiply_tiles(float (&c)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3,
-                           uint32_t b0, uint32_t b1) {
-  const emulator::Offer* offers =
-      emulator::meet(emulator::Collective::Multiply, ~0u, {{a0, a1, a2, a3, b0, b1}});
-  const int lane = threadIdx.x % 32;
-  for (int i = 0; i < 4; ++i) {
-    const emulator::Offer *row = offers + lane / 4 * 4,
-                          *column = offers + (lane % 4 * 2 + i % 2) * 4;
-    double sum = c[i];
-    for (int k = 0; k < 16; ++k) {
-      sum += double(emulator::from_half(row[k / 2 % 4].words[i / 2 + k / 8 * 2] >> k % 2 * 16)) *
-             emulator::from_half(column[k / 2 % 4].words[4 + k / 8] >> k % 2 * 16);
-    }
-    c[i] = sum;
-  }
-}
 
 inline void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column) {
   const emulator::Offer* offers =

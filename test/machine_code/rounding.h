@@ -4,7 +4,7 @@
 #include <cfenv>
 #include <cmath>
 
-#include "../emulator/halves.h"
+#include "halves.h"
 #include "warp.h"
 
 namespace machine {
@@ -18,11 +18,11 @@ inline Lanes<float> flushed(const Lanes<float>& x, bool flushes) {
 }
 
 inline float from_16_bits(uint32_t bits, bool is_brain) {
-  return is_brain ? std::bit_cast<float>(bits << 16) : emulator::from_half(bits);
+  return is_brain ? std::bit_cast<float>(bits << 16) : from_half(bits);
 }
 
 inline uint32_t to_16_bits(double x, bool is_brain) {
-  return is_brain ? emulator::narrow<7>(x) : emulator::to_half(x);
+  return is_brain ? narrow<7>(x) : to_half(x);
 }
 
 // Runs `step` in the instruction's rounding mode.

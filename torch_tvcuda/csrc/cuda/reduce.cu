@@ -56,7 +56,7 @@ int copy_bits(const ReduceJob& job) {
 }
 
 Tiling tiling_of(const ReduceJob& job) {
-  constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 2048;
+  constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 1024;
   const int channels = job.channels == 3 ? 3 : 1;
   Tiling tiling(job, channels, 2, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally) + (may_count(job) ? channels * kLevels * 2 << copy_bits(job) : 0));
   tiling.prepare_to_copy(job);

@@ -18,6 +18,8 @@ namespace {
 constexpr int kMaxThreads = 224, kMaxStripRows = 128;
 // So many rows stay in registers between rounds. Lanczos has more, which wait in shared memory.
 constexpr int kHeldDepth = 4, kMaxDepth = 6;
+template <int kChannels>
+constexpr int kResident = kChannels < 4 ? 4 : 2;
 // Of one round: source rows, and output rows.
 constexpr int kMaxInputs = 56, kMaxOutputs = kWarp;
 // Past this scale a sum of bytes could overflow, and a column's taps might not fit.
@@ -284,7 +286,10 @@ class Resampler {
       of_depth(Number<kMaxDepth>{}, across);
     };
     if constexpr (sizeof(T) > 1) {
-      of_any_depth(FloatFilter<T, kChannels>(column, tile));
+      if (depth > 2 || taps > 4 || tile.pixel < 0) return of_any_depth(FloatFilter<T, kChannels, 0>(column, tile));
+      with_layout<T, kChannels>(tile, [&](Tile own) {
+        of_depth(Number<2>{}, FloatFilter<T, kChannels, 4>(column, own));
+      });
     } else {
       if (tile.pixel < 0) tile = tile.mirrored(block_.read.count);
       const auto in_layout = [&]<int kInterleaved>(Number<kInterleaved>) {
@@ -424,7 +429,7 @@ class Resampler {
 };
 
 template <class T, int kChannels>
-__global__ void __launch_bounds__(kMaxThreads, resident(sizeof(T) == 1 && kChannels < 4 ? 4 : 2))
+__global__ void __launch_bounds__(kMaxThreads, resident(kResident<kChannels>))
     resample_kernel(const __grid_constant__ ResampleJob job,
                     const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
@@ -435,7 +440,9 @@ __global__ void __launch_bounds__(kMaxThreads, resident(sizeof(T) == 1 && kChann
 
 cudaError_t run(const ResampleJob& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    Tiling tiling(job, kChannels, 4, kMaxThreads, sizeof(RowTables));
+    Tiling tiling(job, kChannels, kResident<kChannels>, kMaxThreads, sizeof(RowTables));
+    if (!job.source.descriptors.external)
+      tiling.source_pixels = int64_t(job.source[0].height) * job.source[0].width;
     // Images that differ in their work need more blocks to even it out.
     const bool is_even = int(job.windows.images_per_row) == job.count;
     tiling.cut(job, kMaxStripRows, is_even ? 1 : 2, kMaxStripRows);

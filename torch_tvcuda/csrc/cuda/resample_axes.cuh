@@ -179,31 +179,42 @@ class ByteFilter {
   uint32_t weights_[kPairs ? kPairs : 1];
 };
 
-template <class T, int kChannels>
+// The same for floats, with up to kTaps weights in registers. No tap past the last is read, since
+// even a weight of zero would spread a NaN.
+template <class T, int kChannels, int kTaps>
 class FloatFilter {
  public:
-  static constexpr bool kIsShort = false;
+  static constexpr bool kIsShort = kTaps > 0;
 
   TV_DEVICE FloatFilter(const Column& column, const Tile& tile)
-      : column_(column), tile_(tile.from(0, column.first)) {}
+      : column_(column), tile_(tile.from(0, column.first)) {
+    TV_UNROLL
+    for (int k = 0; k < kTaps; ++k) weights_[k] = weight(lesser(k, column.count - 1));
+  }
 
   TV_DEVICE void operator()(int row, float (&values)[kChannels]) const {
-    TV_UNROLL
-    for (int c = 0; c < kChannels; ++c) values[c] = -0.f;
-    const int end = column_.weights + column_.count * column_.pitch;
-    Tile taps = tile_.from(row, 0);
-#pragma unroll 1
-    for (int at = column_.weights; at < end; at += column_.pitch, taps = taps.from(0, 1)) {
-      const float weight = *at_address<float>(at);
+    const Tile taps = tile_.from(row, 0);
+    const auto add = [&](int k, float weight) {
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c)
-        values[c] = fmaf(decode<T, float>(taps.bits<T>(c, 0, 0)), weight, values[c]);
+        values[c] = fmaf(decode<T, float>(taps.bits<T>(c, 0, k)), weight, values[c]);
+    };
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) values[c] = -0.f;
+    TV_UNROLL
+    for (int k = 0; k < kTaps; ++k) {
+      if (k == 0 || k < column_.count) add(k, weights_[k]);
     }
+#pragma unroll 1
+    for (int k = 0; kTaps == 0 && k < column_.count; ++k) add(k, weight(k));
   }
 
  private:
+  TV_DEVICE float weight(int k) const { return *at_address<float>(column_.weights + k * column_.pitch); }
+
   Column column_;
   Tile tile_;
+  float weights_[kTaps ? kTaps : 1];
 };
 
 // The source rows of one output row.

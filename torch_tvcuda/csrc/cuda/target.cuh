@@ -326,14 +326,17 @@ class alignas(16) Target {
       }
       return;
     }
-    const int channels = planes_ * pixel_;
-    const int64_t plane_stride = plane_stride_, column_stride = column_stride_;
-    TV_UNROLL
-    for (int i = 0; i < kLanePixels * kChannels; ++i) {
-      const int pixel = i / kChannels * kWarp + lane, c = i % kChannels;
-      if (pixel < count && c < channels)
-        store_global<Out>(to + c * plane_stride + pixel * column_stride, bits[i]);
-    }
+    const int64_t plane_stride = plane_stride_;
+    const auto each_element = [&](int channels, int64_t column_stride) {
+      TV_UNROLL
+      for (int i = 0; i < kLanePixels * kChannels; ++i) {
+        const int first = i / kChannels * kWarp, c = i % kChannels;
+        uint8_t* const own = to + c * plane_stride + lane * column_stride;
+        if (first + lane < count && c < channels) store_global<Out>(own + first * column_stride, bits[i]);
+      }
+    };
+    if (sizeof(T) > 1 && adjacent_ && planes_ == kChannels) return each_element(kChannels, sizeof(Out));
+    each_element(planes_ * pixel_, column_stride_);
   }
 
   uint8_t* first_;  // of the strip's columns, in the image's first row

@@ -81,6 +81,7 @@ struct Tiling {
   KnownDivisor groups, across, cells;  // of channels, of strips in a row, and of strips in all
   int own_offset, buffers[3], shared_bytes;
   int multiprocessors, resident, shared_limit;  // `resident` blocks share a multiprocessor
+  int64_t source_pixels = 0;  // of an image, if the work grows with those and the host knows them
   int missing_rows = 0;  // of the first tile
   bool has_third_buffer = false;
   int padding = 0;  // that a family may add to each run of a tile with margins
@@ -124,14 +125,16 @@ struct Tiling {
     const int64_t units = int64_t(job.count) * groups * across;
     const int fewest = divide_up(job.height, most_rows);
     const int most = greater(job.height / greater(divide_up(+kFewestPixels, columns), multiple), fewest);
-    const bool is_small = units * job.height * columns < int64_t(multiprocessors) * resident * kSetupPixels;
-    int best = clamp<int64_t>(divide_up<int64_t>(multiprocessors, units), fewest, most);
+    const int64_t pixels = greater(int64_t(job.height) * job.width, source_pixels);
+    const bool is_small = int64_t(job.count) * groups * pixels < int64_t(multiprocessors) * resident * kSetupPixels;
+    const int64_t share = greater<int64_t>(units * job.height / multiprocessors, 1);
+    int best = clamp<int64_t>(divide_up<int64_t>(job.height, share), fewest, most);
     int64_t least = INT64_MAX;
     for (int wave = waves; wave < waves + 3 && !is_small; ++wave) {
       const int strips = clamp<int64_t>(int64_t(wave) * resident * multiprocessors / units, fewest, most);
       const int64_t blocks = divide_up<int64_t>(units * strips, multiprocessors);
       const int64_t cost = round_up<int64_t>(blocks, resident) *
-                           (int64_t(divide_up(job.height, strips)) * columns + kSetupPixels);
+                           (divide_up(job.height, strips) * (pixels / job.height / across) + kSetupPixels);
       if (cost < least) best = strips, least = cost;
     }
     cut_into(job, best, most_tile_rows, multiple);

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-namespace emulator {
+namespace machine {
 
 inline float from_half(uint16_t bits) {
   const uint32_t sign = uint32_t(bits & 0x8000) << 16, rest = uint32_t(bits & 0x7fff) << 13;
@@ -29,4 +29,4 @@ uint16_t narrow(double value) {
 
 inline uint16_t to_half(double value) { return narrow<10>(value); }
 
-}  // namespace emulator
+}  // namespace machine
