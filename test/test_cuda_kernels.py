@@ -141,7 +141,9 @@ def test_each_loop_of_a_reduction(scale, options, machine):
     case = Case("resize", {"size": [height, width], **options})
     for layout in ("planar", "interleaved"):
         for dtype in (torch.uint8, torch.float32):
-            assert_matches(case, LAYOUTS[layout](noise((3, round(height * scale), round(width * scale)), dtype)), machine)
+            assert_matches(
+                case, LAYOUTS[layout](noise((3, round(height * scale), round(width * scale)), dtype)), machine
+            )
 
 
 @pytest.mark.parametrize("mode", [BILINEAR, BICUBIC])
@@ -175,7 +177,9 @@ def test_antialiasing_takes_its_positions_as_aten_does_on_cuda(emulated):
         assert (functional.resize(row, [1, outputs]).flatten() - wanted).abs().max() < 1e-6
 
 
-@pytest.mark.parametrize("turn", [0.1, -0.5, 0.3719, *[random.Random(i).uniform(-0.5, 0.5) for i in range(EXAMPLES // 500)]])
+@pytest.mark.parametrize(
+    "turn", [0.1, -0.5, 0.3719, *[random.Random(i).uniform(-0.5, 0.5) for i in range(EXAMPLES // 500)]]
+)
 def test_hue_is_exact_on_every_colour(turn, machine):
     colours = torch.arange(2**24, dtype=torch.int32).view(4096, 4096)
     image = torch.stack([colours >> 16, colours >> 8, colours]).to(torch.uint8)

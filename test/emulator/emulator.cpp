@@ -11,7 +11,8 @@
 
 #include "cuda_runtime.h"
 
-constexpr size_t kMaxThreads = 1024, kUsualSharedBytes = 48 * 1024, kMaxSharedBytes = 227 * 1024, kMaxParameterBytes = 4096;
+constexpr size_t kMaxThreads = 1024, kUsualSharedBytes = 48 * 1024, kMaxSharedBytes = 227 * 1024,
+                 kMaxParameterBytes = 4096;
 constexpr size_t kWarp = 32, kSector = 32, kStackBytes = 128 * 1024, kGuardBytes = 16 * 1024;
 
 namespace tvcuda::cuda {
@@ -227,7 +228,8 @@ void launch(Grid grid, const std::vector<Region>& parameters, const std::functio
   for (const Region parameter : parameters) parameter_bytes += parameter.end - parameter.begin;
   require(blocks > 0 && blocks <= INT32_MAX, "the grid is empty or too large");
   require(threads > 0 && threads <= kMaxThreads, "the block is empty or too large");
-  require(shared_bytes <= std::max(kUsualSharedBytes, allowed_shared[kernel]), "too much shared memory");
+  require(shared_bytes <= std::max(kUsualSharedBytes, allowed_shared[kernel]),
+          "too much shared memory");
   require(parameter_bytes <= kMaxParameterBytes, "the parameters are too large");
   gridDim = blocks, blockDim = threads, thread_body = &thread, shared_size = shared_bytes;
   counts.launches += !reversed;
@@ -265,7 +267,8 @@ void start_copy(void* to, const void* from) {
   require_shared(to, sizeof(uint4));
   check_global_access(from, sizeof(uint4), false);
   memset(to, poison(), sizeof(uint4));
-  fibers[threadIdx.x].copies.push_back({static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from)});
+  fibers[threadIdx.x].copies.push_back(
+      {static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from)});
 }
 
 void land_copies() {

@@ -55,8 +55,6 @@ T atomicAdd(T* address, std::type_identity_t<T> value) {
   return emulator::update_shared(address, [&](T old) { return old + value; });
 }
 
-
-
 inline void __syncthreads() { emulator::barrier(); }
 inline void __syncwarp(unsigned mask = ~0u) {
   emulator::meet(emulator::Collective::Sync, mask, {});
@@ -73,7 +71,6 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32) {
   return emulator::shuffle(mask, value, lane % width >= distance ? lane - distance : lane);
 }
 
-
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int distance, int width = 32) {
   const int lane = threadIdx.x % 32, other = lane ^ distance;
@@ -87,11 +84,9 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
   return votes & mask;
 }
 
-
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
   return (uint64_t(high) << 32 | low) >> shift % 32;
 }
-
 
 inline uint32_t __byte_perm(uint32_t low, uint32_t high, unsigned selector) {
   const uint64_t bytes = uint64_t(high) << 32 | low;
@@ -152,8 +147,6 @@ inline void copy_async(int address, const void* global) {
   emulator::start_copy(at_address<uint8_t>(address), global);
 }
 
-
-
 inline void wait_for_copies() { emulator::land_copies(); }
 
 inline uint32_t word_at(uint32_t low, uint32_t high, uint32_t address) {
@@ -171,8 +164,6 @@ inline int dot_low(uint32_t two_s16, uint32_t four_u8, int sum) {
 inline int dot_high(uint32_t two_s16, uint32_t four_u8, int sum) {
   return dot_low(two_s16, four_u8 >> 16, sum);
 }
-
-
 
 inline void multiply_bytes(int (&sums)[4], uint2 rows, uint32_t column) {
   const emulator::Offer* offers =

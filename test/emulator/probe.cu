@@ -10,7 +10,8 @@ constexpr int kInputRows = 6;
 __global__ void probe_kernel(const uint8_t* in, uint8_t* out) {
   const int lane = threadIdx.x;
   uint32_t* words = shared_at<uint32_t>(0);
-  for (int i = lane; i < kInputRows * kWarp / 4; i += kWarp) copy_async(address_of(words + 4 * i), in + 16 * i);
+  for (int i = lane; i < kInputRows * kWarp / 4; i += kWarp)
+    copy_async(address_of(words + 4 * i), in + 16 * i);
   wait_for_copies();
   block_barrier();
   const auto row = [&](int index) { return words[index * kWarp + lane]; };

@@ -21,9 +21,7 @@ inline float from_16_bits(uint32_t bits, bool is_brain) {
   return is_brain ? std::bit_cast<float>(bits << 16) : from_half(bits);
 }
 
-inline uint32_t to_16_bits(double x, bool is_brain) {
-  return is_brain ? narrow<7>(x) : to_half(x);
-}
+inline uint32_t to_16_bits(double x, bool is_brain) { return is_brain ? narrow<7>(x) : to_half(x); }
 
 // Runs `step` in the instruction's rounding mode.
 inline Step rounded(Decoder& in, Step step) {

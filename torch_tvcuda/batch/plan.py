@@ -9,7 +9,21 @@ from torch import Tensor
 from .. import launch as operators
 from ..launch import Launch
 from ..plan import Plan
-from ..stages import AddNoise, Blur, Compress, Core, Each, Erase, ImageSpec, Reduce, Resize, Sharpen, Stage, Warp, choose
+from ..stages import (
+    AddNoise,
+    Blur,
+    Compress,
+    Core,
+    Each,
+    Erase,
+    ImageSpec,
+    Reduce,
+    Resize,
+    Sharpen,
+    Stage,
+    Warp,
+    choose,
+)
 from .dice import Dice
 from .rows import programs, stacked
 

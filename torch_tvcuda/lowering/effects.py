@@ -22,6 +22,8 @@ from ..stages import (
 )
 from .arguments import broadcasts, check_grey_or_rgb, integer, integers, non_negative, number, numbers, plain_tensor
 
+_LEAST_FLOAT_BLUR_RADIUS = 13
+
 
 def gaussian_blur(
     image: ImageSpec, kernel_size: int | Sequence[int], sigma: float | Sequence[float] | None = None
@@ -44,7 +46,8 @@ def _blur_radius(size: int, sigma: float) -> int:
         return size // 2
     if 6 * sigma > MAX_BLUR_RADIUS:
         raise Unsupported(f"kernel_size may be at most {2 * MAX_BLUR_RADIUS + 1} with a sigma of {sigma}, got {size}")
-    return math.ceil(6 * sigma)  # further weights are under 2e-8
+    # Further weights are under 2e-8. The least keeps every sigma on one CUDA kernel, alone or in a batch.
+    return max(math.ceil(6 * sigma), _LEAST_FLOAT_BLUR_RADIUS)
 
 
 def adjust_sharpness(image: ImageSpec, sharpness_factor: float) -> list[Stage]:

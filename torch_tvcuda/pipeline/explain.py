@@ -126,7 +126,11 @@ def _launches(plan: Plan, frames: torch.Tensor) -> list[KernelLaunch]:
     dtypes = [plan.source.dtype, *(launch.dtype for launch in plan.launches)]
     found = []
     for launch, dtype in zip(plan.launches, dtypes):
-        if launch.family != "view":
+        if alternatives := getattr(launch, "alternatives", ()):
+            shares = [frames * other.active for other in alternatives]
+            shares.append(frames - sum(shares))
+            found += [_describe(each, share, dtype) for each, share in zip([*alternatives, launch], shares)]
+        elif launch.family != "view":
             found.append(_describe(launch, frames, dtype))
         if isinstance(launch.core, Operands) and launch.core.measured:
             found.insert(-1, KernelLaunch("measure", "mean and deviation", found[-1].bytes_read, 0))

@@ -57,7 +57,8 @@ struct ByteBlock : Block<uint8_t, kChannels> {
     const int pixel = reader.source.image.is_interleaved(kChannels, 1) ? kChannels : 1;
     const int held = (is_short(pixel) ? 1 : 3) * kGroup, top = rows.first - reader.y_margin;
     const int last = top + held + round_up(rows.count, +kGroup) - 1;
-    const int lowest = lesser(rows.first == strip.top ? top : top + held, 2 * strip.height - 2 - last);
+    const int lowest =
+        lesser(rows.first == strip.top ? top : top + held, 2 * strip.height - 2 - last);
     const int first = clamp(lowest, greater(top, 0), strip.height - 1);
     return {first, lesser(last + 1, strip.height) - first};
   }
@@ -65,7 +66,8 @@ struct ByteBlock : Block<uint8_t, kChannels> {
   TV_DEVICE void plan(int turn, Stretch rows) {
     // Eight rows are read at once, and must not start in the same few banks.
     const auto padded = [&](int pitch) {
-      for (int i = 0; i < 2 && reader.x_margin > 0 && (pitch + 10) % 64 <= 20; ++i) pitch += kChunkBytes;
+      for (int i = 0; i < 2 && reader.x_margin > 0 && (pitch + 10) % 64 <= 20; ++i)
+        pitch += kChunkBytes;
       return pitch;
     };
     reader.plan(turn, fetched(rows), reader.columns, padded, false);
@@ -92,13 +94,15 @@ struct ByteBlock : Block<uint8_t, kChannels> {
     const int first = width.quotient(own_thread()), step = width.quotient(block_threads());
     if (const int i = own_thread() - first * width.divisor; first < step && i < before + after) {
       const int x = i < before ? i : columns.length - 1 - (i - before);
-      const int twin = apply_border(Border::Reflect, columns.start + x, strip.width) - columns.start;
+      const int twin =
+          apply_border(Border::Reflect, columns.start + x, strip.width) - columns.start;
       const int distance = (twin - x) * tile.pixel;
 #pragma unroll 1
       for (int at = tile.at(0, first, x); at < tile.at(0, rows, x); at += step * tile.row) {
         uint8_t levels[kChannels];
         TV_UNROLL
-        for (int c = 0; c < kChannels; ++c) levels[c] = *at_address<uint8_t>(at + c * tile.plane + distance);
+        for (int c = 0; c < kChannels; ++c)
+          levels[c] = *at_address<uint8_t>(at + c * tile.plane + distance);
         TV_UNROLL
         for (int c = 0; c < kChannels; ++c) *at_address<uint8_t>(at + c * tile.plane) = levels[c];
       }
@@ -108,7 +112,8 @@ struct ByteBlock : Block<uint8_t, kChannels> {
 };
 
 template <int kChannels>
-__global__ void __launch_bounds__(kMaxByteWarps<kChannels>* kWarp, resident(kByteResident<kChannels>))
+__global__ void __launch_bounds__(kMaxByteWarps<kChannels>* kWarp,
+                                  resident(kByteResident<kChannels>))
     blur_bytes_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<ByteBlock<kChannels>>();
@@ -135,8 +140,8 @@ __global__ void __launch_bounds__(kMaxByteWarps<kChannels>* kWarp, resident(kByt
     const int rows = turn.rows.count, reach = 2 * reader.x_margin * from.pixel;
     const Tile to = block.target.canvas({turn.rows.first, round_up(rows, +kGroup)}, turn.spare);
     const auto blur = [&](auto kernel) {
-      kernel.run(shared_address(tiling.own_offset), from, block.row_table, to, rows, block.strip.columns,
-                 turn.index == 0, held);
+      kernel.run(shared_address(tiling.own_offset), from, block.row_table, to, rows,
+                 block.strip.columns, turn.index == 0, held);
     };
     if (block.is_short(from.pixel)) {
       blur(ByteBlur<kChannels, kParts<kChannels>, 2, 2>{});
@@ -157,18 +162,23 @@ cudaError_t blur_on_tensor_cores(const BlurJob& job, Queue queue) {
   const int most_columns = kMaxByteWarps<kChannels> * kPiece / kChannels;
   Tiling tiling(job, kChannels, kByteResident<kChannels>, most_columns, sizeof(ByteTables));
   tiling.padding = kMostPadding;
-  tiling.cut(job, lesser(tiling.fitting_rows(kMaxByteRadius, job.x_radius), kMaxTileRows) / kGroup * kGroup, job.modes.fields ? 2 : 1, kMaxSide, kGroup);
+  tiling.cut(
+      job,
+      lesser(tiling.fitting_rows(kMaxByteRadius, job.x_radius), kMaxTileRows) / kGroup * kGroup,
+      job.modes.fields ? 2 : 1, kMaxSide, kGroup);
   tiling.set_margins(kMaxByteRadius, job.x_radius);
   const int warps = tiling.planes * divide_up(tiling.columns * kChannels / tiling.planes, +kPiece);
   return launch(blur_bytes_kernel<kChannels>, tiling.blocks(job),
-                greater(warps * kWarp, +kFewestThreads), tiling.shared_bytes, queue.stream, job, tiling);
+                greater(warps * kWarp, +kFewestThreads), tiling.shared_bytes, queue.stream, job,
+                tiling);
 }
 
 // Planes that never meet are blurred apart, in wider tiles.
 bool keeps_planes_apart(const BlurJob& job) {
   return job.steps == 0 && job.target_channels == job.channels &&
          !job.source.descriptors.external && !job.target.descriptors.external &&
-         job.source[0].column_stride == 1 && job.target[0].column_stride == size_of(job.target.dtype);
+         job.source[0].column_stride == 1 &&
+         job.target[0].column_stride == size_of(job.target.dtype);
 }
 
 constexpr int kThreads = 256, kOutputs = 8, kMaxTaps = 2 * kMaxBlurRadius + 1;
@@ -227,7 +237,8 @@ struct RowFinder {
   TV_DEVICE void request(int turn, int) const {
     if (own_thread() >= kMaxTaps + 2 * kOutputs) return;
     const Gaussian& axis = block.axes.y;
-    const int row = block.strip.top + turn * kOutputs + lesser(own_thread(), kOutputs + 2 * axis.radius - 1);
+    const int row =
+        block.strip.top + turn * kOutputs + lesser(own_thread(), kOutputs + 2 * axis.radius - 1);
     weights.row_offsets[own_thread()] = axis.inside(row - axis.radius) * block.image.row_stride;
   }
 };
@@ -249,44 +260,44 @@ __global__ void __launch_bounds__(kThreads, 2)
   const Gaussian &y_axis = block.axes.y, &x_axis = block.axes.x;
   RowFinder<T, kChannels> finder{block, weights};
   block.walk(tiling, finder, [&](const Turn& turn) {
-        const Stretch rows = turn.rows;
-        const int width = strip.columns + 2 * x_axis.radius;
-        const int pitch = filtered_pitch(strip.columns, x_axis.radius);
-        float* const filtered = at_address<float>(turn.buffer);
-        float sums[kOutputs];
-        const bool interleaved = block.image.is_interleaved(kChannels, sizeof(T));
+    const Stretch rows = turn.rows;
+    const int width = strip.columns + 2 * x_axis.radius;
+    const int pitch = filtered_pitch(strip.columns, x_axis.radius);
+    float* const filtered = at_address<float>(turn.buffer);
+    float sums[kOutputs];
+    const bool interleaved = block.image.is_interleaved(kChannels, sizeof(T));
 #pragma unroll 1
-        for (uint32_t i = own_thread(); i < kChannels * width; i += kThreads) {
-          const int c = interleaved ? i % kChannels : i / width;
-          const int x = interleaved ? i / kChannels : i - c * width;
-          const uint8_t* column =
-              block.image.at(strip.channel + c, 0, x_axis.inside(strip.left + x - x_axis.radius));
-          const auto value = [&](int row) {
-            return decode<T, float>(load_global<Storage<T>>(column + weights.row_offsets[row]));
-          };
-          convolve(weights.down, 2 * y_axis.radius + 1, value, sums);
-          TV_UNROLL
-          for (int y = 0; y < kOutputs; ++y) filtered[(c * kOutputs + y) * pitch + x] = sums[y];
-        }
-        block_barrier();
+    for (uint32_t i = own_thread(); i < kChannels * width; i += kThreads) {
+      const int c = interleaved ? i % kChannels : i / width;
+      const int x = interleaved ? i / kChannels : i - c * width;
+      const uint8_t* column =
+          block.image.at(strip.channel + c, 0, x_axis.inside(strip.left + x - x_axis.radius));
+      const auto value = [&](int row) {
+        return decode<T, float>(load_global<Storage<T>>(column + weights.row_offsets[row]));
+      };
+      convolve(weights.down, 2 * y_axis.radius + 1, value, sums);
+      TV_UNROLL
+      for (int y = 0; y < kOutputs; ++y) filtered[(c * kOutputs + y) * pitch + x] = sums[y];
+    }
+    block_barrier();
 
-        const Tile to = block.target.canvas(rows, turn.spare);
-        constexpr int kLines = kChannels * kOutputs;
+    const Tile to = block.target.canvas(rows, turn.spare);
+    constexpr int kLines = kChannels * kOutputs;
 #pragma unroll 1
-        for (uint32_t i = own_thread(); i / kLines * kOutputs < strip.columns; i += kThreads) {
-          const int line = i % kLines, left = i / kLines * kOutputs;
-          if (line % kOutputs >= rows.count) continue;
-          const float* first = filtered + line * pitch + left;
-          convolve(weights.across, 2 * x_axis.radius + 1, [&](int x) { return first[x]; }, sums);
-          TV_UNROLL
-          for (int x = 0; x < kOutputs; ++x) {
-            if (left + x < strip.columns)
-              to.bits<T>(line / kOutputs, line % kOutputs, left + x) = filtered_bits<T>(sums[x]);
-          }
-        }
-        block_barrier();
-        return to;
-      });
+    for (uint32_t i = own_thread(); i / kLines * kOutputs < strip.columns; i += kThreads) {
+      const int line = i % kLines, left = i / kLines * kOutputs;
+      if (line % kOutputs >= rows.count) continue;
+      const float* first = filtered + line * pitch + left;
+      convolve(weights.across, 2 * x_axis.radius + 1, [&](int x) { return first[x]; }, sums);
+      TV_UNROLL
+      for (int x = 0; x < kOutputs; ++x) {
+        if (left + x < strip.columns)
+          to.bits<T>(line / kOutputs, line % kOutputs, left + x) = filtered_bits<T>(sums[x]);
+      }
+    }
+    block_barrier();
+    return to;
+  });
 }
 
 template <class T, int kChannels>

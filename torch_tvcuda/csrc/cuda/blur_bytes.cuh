@@ -70,7 +70,8 @@ class ByteBlur {
                      int columns, bool is_first, HeldRows<kParts>& kept) {
     const bool interleaved = kChannels > 1 && from.pixel > 1;
     const int length = columns * from.pixel, pieces = divide_up<uint32_t>(length, kPiece);
-    const int task = own_warp(), plane = kChannels == 1 ? 0 : (task >= pieces) + (task >= 2 * pieces);
+    const int task = own_warp(),
+              plane = kChannels == 1 ? 0 : (task >= pieces) + (task >= 2 * pieces);
     if (task >= (interleaved ? 1 : kChannels) * pieces) return;
     load_weights(weights);
     const int left = (task - plane * pieces) * kPiece, room = length - left - g();
@@ -101,7 +102,8 @@ class ByteBlur {
         TV_UNROLL
         for (int& place : places) place += kGroup * to.row;
         TV_UNROLL
-        for (int i = 0; i < kParts * (kGroups - 1); ++i) held_[i / kParts][i % kParts] = held_[i / kParts + 1][i % kParts];
+        for (int i = 0; i < kParts * (kGroups - 1); ++i)
+          held_[i / kParts][i % kParts] = held_[i / kParts + 1][i % kParts];
         if ((entry += kGroup) < end) continue;
         TV_UNROLL
         for (int i = 0; i < kParts * (kGroups - 1); ++i)
@@ -140,7 +142,8 @@ class ByteBlur {
     const uint32_t* words = at_address<uint32_t>(line & ~3);
     uint32_t bytes[kBands + kParts - 1];
     TV_UNROLL
-    for (int i = 0; i < kBands + kParts - 1; ++i) bytes[i] = word_at(words[4 * i], words[4 * i + 1], line);
+    for (int i = 0; i < kBands + kParts - 1; ++i)
+      bytes[i] = word_at(words[4 * i], words[4 * i + 1], line);
     int sums[kParts][2][4] = {};
     TV_UNROLL
     for (int i = 0; i < 2 * kParts * kBands; ++i) {
@@ -153,7 +156,7 @@ class ByteBlur {
         return uint32_t(sums[part][1][i] * 256 + sums[part][0][i]) * x_gain_ + 0x8000;
       };
       group[part] = make_uint2(__byte_perm(value(0), value(1), 0x7362),
-                                     __byte_perm(value(2), value(3), 0x7362));
+                               __byte_perm(value(2), value(3), 0x7362));
     }
   }
 

@@ -37,7 +37,8 @@ class Counters {
     };
   }
 
-  // Every thread must call this, between barriers. Each starts at another copy, for the banks' sake.
+  // Every thread must call this, between barriers. Each starts at another copy, for the banks'
+  // sake.
   TV_DEVICE void add_to(uint32_t* bins) const {
     const int copies = 1 << copy_bits_;
 #pragma unroll 1
@@ -45,7 +46,8 @@ class Counters {
       uint32_t all = 0, odd = 0;
 #pragma unroll 8
       for (int i = 0; i < copies; ++i) {
-        const uint32_t both = *at_address<uint32_t>(address_ + 4 * (word * copies + ((word + i) & (copies - 1))));
+        const uint32_t both =
+            *at_address<uint32_t>(address_ + 4 * (word * copies + ((word + i) & (copies - 1))));
         all += both, odd += both >> 16;
       }
       bins[2 * word] += all - (odd << 16), bins[2 * word + 1] += odd;

@@ -56,7 +56,8 @@ struct CodeBlock {
     const int last_row = rows - 1, last_column = strip.columns - 1;
     const auto pixel = [&](int row, int column) {
       const auto value = [&](int c) -> int32_t {
-        return tile.bits<uint8_t>(c % kChannels, lesser(row, last_row), lesser(column, last_column));
+        return tile.bits<uint8_t>(c % kChannels, lesser(row, last_row),
+                                  lesser(column, last_column));
       };
       return Rgb<int32_t>{value(0), value(1), value(2)};
     };
@@ -170,8 +171,7 @@ TV_DEVICE void request_planes(const Planes& planes, const Strip& strip, int top,
       column = first_chroma_column(planes, strip, plane) + own % kChromaPitch;
       end = chroma_column(planes, plane, lesser(end / 2, (strip.width - 1) / 2) + 1);
     }
-    if (column < end)
-      copy_async(buffer + byte, planes.row(strip.image, unit, row) + column);
+    if (column < end) copy_async(buffer + byte, planes.row(strip.image, unit, row) + column);
   }
 }
 
@@ -193,8 +193,8 @@ struct PlaneReader {
 };
 
 template <int kChannels>
-TV_DEVICE void decode_tile(const Planes& planes, const Strip& strip, const uint8_t* staged, int rows,
-                           const Tile& canvas) {
+TV_DEVICE void decode_tile(const Planes& planes, const Strip& strip, const uint8_t* staged,
+                           int rows, const Tile& canvas) {
   if (own_column() >= strip.columns) return;
   const int x = strip.left + own_column();
   const bool interpolates = jpeg::interpolates_chroma(strip.width);
@@ -237,12 +237,13 @@ __global__ void __launch_bounds__(kThreads, resident(3))
   block.open(job, tiling);
   PlaneReader<kChannels> reader{planes, block, skips};
   block.walk(tiling, reader, [&](const Turn& turn) {
-        if (skips) return block.reader.complete(turn.index, turn.buffer);
-        const Tile canvas = block.target.canvas(turn.rows, turn.spare);
-        decode_tile<kChannels>(planes, block.strip, at_address<uint8_t>(turn.buffer), turn.rows.count, canvas);
-        block_barrier();
-        return canvas;
-      });
+    if (skips) return block.reader.complete(turn.index, turn.buffer);
+    const Tile canvas = block.target.canvas(turn.rows, turn.spare);
+    decode_tile<kChannels>(planes, block.strip, at_address<uint8_t>(turn.buffer), turn.rows.count,
+                           canvas);
+    block_barrier();
+    return canvas;
+  });
 }
 
 template <int kChannels>

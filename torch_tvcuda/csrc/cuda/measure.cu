@@ -74,8 +74,8 @@ __global__ void __launch_bounds__(kThreads, 2)
   for (int c = 0; c < kChannels; ++c) {
     own[c].pivot = -job.sign_bit;
     if (sizeof(T) == 1 || strip.height == 0) continue;
-    own[c].pivot =
-        pivot_from(decode<T, float>(load_global<Storage<T>>(block.reader.source.image.at(c, 0, 0))));
+    own[c].pivot = pivot_from(
+        decode<T, float>(load_global<Storage<T>>(block.reader.source.image.at(c, 0, 0))));
   }
   scan(tiling, strip, block.reader, [&](const Tile& tile, Stretch rows) {
     add_tile<T, kChannels>(tile, rows.count, strip.columns, job.sign_bit, own);

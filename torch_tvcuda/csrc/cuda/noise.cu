@@ -23,27 +23,26 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 3 : 2))
   }
   block.open(job, tiling);
   const Strip& strip = block.strip;
-  block.template walk<true>(
-      tiling, block.reader, [&](const Turn& turn) {
-        const Tile tile = block.reader.complete(turn.index, turn.buffer);
-        const float* row = job.parameters[strip.image];
-        const float mean = row[0], sigma = row[1], clips = row[2];
-        View normals = block.normals;
-        normals.data = normals.at(strip.channel, turn.rows.first, strip.left);
-        for_each_pixel(turn.rows.count, strip.columns, [&](int y, int x) {
-          float noise[kChannels];
-          TV_UNROLL
-          for (int c = 0; c < kChannels; ++c)
-            noise[c] = decode<NoiseOf<T>, float>(load_global<Storage<NoiseOf<T>>>(normals.at(c, y, x)));
-          TV_UNROLL
-          for (int c = 0; c < kChannels; ++c) {
-            Storage<T>& bits = tile.bits<T>(c, y, x);
-            bits = noised<T>(decode<T, float>(bits), noise[c], mean, sigma, clips != 0);
-          }
-        });
-        block_barrier();
-        return tile;
-      });
+  block.template walk<true>(tiling, block.reader, [&](const Turn& turn) {
+    const Tile tile = block.reader.complete(turn.index, turn.buffer);
+    const float* row = job.parameters[strip.image];
+    const float mean = row[0], sigma = row[1], clips = row[2];
+    View normals = block.normals;
+    normals.data = normals.at(strip.channel, turn.rows.first, strip.left);
+    for_each_pixel(turn.rows.count, strip.columns, [&](int y, int x) {
+      float noise[kChannels];
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c)
+        noise[c] = decode<NoiseOf<T>, float>(load_global<Storage<NoiseOf<T>>>(normals.at(c, y, x)));
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c) {
+        Storage<T>& bits = tile.bits<T>(c, y, x);
+        bits = noised<T>(decode<T, float>(bits), noise[c], mean, sigma, clips != 0);
+      }
+    });
+    block_barrier();
+    return tile;
+  });
 }
 
 }  // namespace

@@ -31,9 +31,9 @@ inline int program_end(const Job& job, int channels) {
 template <class T, int kChannels>
 struct alignas(16) Steps {
   int count, colour_count;
-  Dtype dtype;     // of the result
-  bool converts;   // whether anything follows the colour steps
-  bool tabulates;  // whether a table can do that
+  Dtype dtype;      // of the result
+  bool converts;    // whether anything follows the colour steps
+  bool tabulates;   // whether a table can do that
   bool is_uniform;  // whether one table serves all channels, which spares the banks
 
   // One whole warp must call this, before a barrier.
@@ -118,7 +118,9 @@ struct alignas(16) Steps {
     const Step step = all()[index].step;
     const float operand = all()[index].operands[0];
     const auto as = [&]<int kOperation>(Number<kOperation>, bool as_v1) {
-      const auto run = [&](uint32_t* pixel) { return run_as<Operation(kOperation)>(step, operand, as_v1, pixel); };
+      const auto run = [&](uint32_t* pixel) {
+        return run_as<Operation(kOperation)>(step, operand, as_v1, pixel);
+      };
       visit(run, run);
     };
     const auto in_dialect = [&](auto operation) {

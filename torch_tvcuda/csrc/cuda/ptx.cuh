@@ -7,11 +7,13 @@
 
 namespace tvcuda::cuda {
 
-// How many blocks a kernel's registers must leave room for. The other cards have shared memory for
-// two at most.
+// How many blocks a kernel's registers must leave room for. Older and smaller cards have shared
+// memory for fewer.
 constexpr int resident(int blocks) {
-#if __CUDA_ARCH__ / 100 >= 8 && __CUDA_ARCH__ / 100 <= 11
+#if __CUDA_ARCH__ / 100 >= 9 && __CUDA_ARCH__ / 100 <= 11
   return blocks;
+#elif __CUDA_ARCH__ / 100 == 8
+  return blocks < 4 ? blocks : 4;
 #else
   return blocks < 2 ? blocks : 2;
 #endif

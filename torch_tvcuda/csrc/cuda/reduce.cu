@@ -42,23 +42,29 @@ struct Passes {
   uint8_t* scratch;
 };
 
-bool may_count(const ReduceJob& job) { return job.modes.fields || job.reduction == Reduction::Histogram; }
+bool may_count(const ReduceJob& job) {
+  return job.modes.fields || job.reduction == Reduction::Histogram;
+}
 
-int part_bytes(const ReduceJob& job) { return may_count(job) ? sizeof(Tally::bins) : sizeof(Summary); }
+int part_bytes(const ReduceJob& job) {
+  return may_count(job) ? sizeof(Tally::bins) : sizeof(Summary);
+}
 
 // Few histograms or small ones do not repay the clearing of many copies.
 int copy_bits(const ReduceJob& job) {
   constexpr int64_t kFewestPixels = 16384;
   const Card card;
   const int64_t pixels = int64_t(job.height) * job.width;
-  const bool is_large = pixels * lesser(job.count, 2 * card.multiprocessors) >= kFewestPixels * 2 * card.multiprocessors;
+  const bool is_large = pixels * lesser(job.count, 2 * card.multiprocessors) >=
+                        kFewestPixels * 2 * card.multiprocessors;
   return !job.modes.fields && is_large && card.shared_share(2) >= 80 * 1024 ? 5 : 0;
 }
 
 Tiling tiling_of(const ReduceJob& job) {
   constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 1024;
   const int channels = job.channels == 3 ? 3 : 1;
-  Tiling tiling(job, channels, 2, widest_strip(channels, size_of(job.source.dtype)), sizeof(Tally) + (may_count(job) ? channels * kLevels * 2 << copy_bits(job) : 0));
+  Tiling tiling(job, channels, 2, widest_strip(channels, size_of(job.source.dtype)),
+                sizeof(Tally) + (may_count(job) ? channels * kLevels * 2 << copy_bits(job) : 0));
   tiling.prepare_to_copy(job);
   const int64_t pixels = int64_t(job.height) * job.width;
   const int64_t wanted = tiling.multiprocessors * (pixels <= kCachedPixels ? 2 : 8);
@@ -121,7 +127,8 @@ class Reducer {
     uint8_t* to = passes_.scratch + int64_t(blockIdx.x) * passes_.part_bytes;
     if (counts()) {
       if (own_thread() < kChannels * kLevels / 4)
-        store_global(to + own_thread() * kChunkBytes, shared_at<Chunk>(tiling_.own_offset)[own_thread()]);
+        store_global(to + own_thread() * kChunkBytes,
+                     shared_at<Chunk>(tiling_.own_offset)[own_thread()]);
     } else if (own_thread() == 0) {
       store_record(to, own);
     }
@@ -159,7 +166,6 @@ class Reducer {
   }
 
  private:
-
   TV_DEVICE Summary merged(const Summary& own) const {
     const int offset = tiling_.own_offset + offsetof(Tally, summaries);
     if (reduction_ == Reduction::Extrema) return merged_over_block(own, offset, Summary::merge);
@@ -182,7 +188,8 @@ class Reducer {
     TV_UNROLL
     for (int c = 0; c < kChannels; ++c) {
       const float value = decode<T, float>(bits[c]);
-      if (sizeof(T) == 1) own.low[c] = fminf(own.low[c], value), own.high[c] = fmaxf(own.high[c], value);
+      if (sizeof(T) == 1)
+        own.low[c] = fminf(own.low[c], value), own.high[c] = fmaxf(own.high[c], value);
       if (sizeof(T) > 1) widen_extrema(own.low[c], own.high[c], value, value);
     }
   }

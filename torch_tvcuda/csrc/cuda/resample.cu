@@ -59,7 +59,7 @@ struct ResampleBlock : Writer<T, kChannels> {
   Fetch<T, kChannels> fetches[kRounds];
   Round rounds[kRounds];
   Axis down, across;
-  Stretch read;  // the columns of the window that the strip needs
+  Stretch read;     // the columns of the window that the strip needs
   Range remaining;  // the outputs of the present columns, and of those still to come
   Budget budget;
 };
@@ -73,7 +73,9 @@ TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& 
 #pragma unroll 1
   for (;; budget.columns = divide_up(budget.columns, 2)) {
     const int inputs = int((budget.columns - 1) * across.sampler.scale) + across.most_taps + 2;
-    weights = budget.stages ? round_up(budget.columns * (weight_bytes<T>(across) + parked_bytes), kChunkBytes) : 0;
+    weights = budget.stages
+                  ? round_up(budget.columns * (weight_bytes<T>(across) + parked_bytes), kChunkBytes)
+                  : 0;
     input_bytes = budget.stages ? tile_row_bytes(inputs, tiling.pixel_bytes, tiling.planes) : 1;
     output_bytes = tile_row_bytes(budget.columns, tiling.pixel_bytes, tiling.planes);
     room = tiling.shared_bytes - tiling.buffers[0] - weights - 2 * kTileSlack;
@@ -122,7 +124,8 @@ class Resampler {
  private:
   TV_DEVICE void take_next_columns() {
     Strip strip = block_.strip;
-    const Range left_over = block_.remaining.slice(strip.columns, block_.remaining.length - strip.columns);
+    const Range left_over =
+        block_.remaining.slice(strip.columns, block_.remaining.length - strip.columns);
     strip.left += strip.columns, strip.columns = lesser(strip.columns, left_over.length);
     block_.aim(job_, strip);
     block_.remaining = left_over, block_.across.kept = left_over.slice(0, strip.columns);
@@ -160,13 +163,15 @@ class Resampler {
         column = {};
         if (stages && own_thread() < block_.strip.columns) {
           column = weigh_column<T>(block_.across, own_thread(), block_.read,
-                                   block_.source.window.x.range.flip, shared_address(tiling_.buffers[0]));
+                                   block_.source.window.x.range.flip,
+                                   shared_address(tiling_.buffers[0]));
         }
         TV_UNROLL
         for (float& sum : held.values) sum = -0.f;
         if (stages && own_thread() < block_.strip.columns) {
 #pragma unroll 1
-          for (int i = kHeldDepth * kChannels; i < block_.down.depth() * kChannels; ++i) *parked(i) = -0.f;
+          for (int i = kHeldDepth * kChannels; i < block_.down.depth() * kChannels; ++i)
+            *parked(i) = -0.f;
         }
       }
       if (turn >= 0 && round.finished == round.planned) {
@@ -182,7 +187,8 @@ class Resampler {
     if (leads_warp(kSourceWarp) || leads_warp(kTargetWarp) || own_warp() == kFamilyWarp) {
       Strip strip = tiling_.strip(job_);
       const View image = job_.source[strip.image];
-      const Resize resize = read_resize(job_.windows[strip.image], image, strip.height, strip.width);
+      const Resize resize =
+          read_resize(job_.windows[strip.image], image, strip.height, strip.width);
       const Filter own = job_.filter_of(strip.image);
       const Filter filter = own == Filter::NearestExactRounded ? Filter::NearestExact : own;
       const Axis down(filter, resize.y, strip.top, strip.bottom - strip.top);
@@ -216,7 +222,9 @@ class Resampler {
     const Round& last = block_.rounds[(turn - 1) & (kRounds - 1)];
     Round round{turn > 0 ? last.output + last.finished : 0};
     const bool goes_on = turn > 0 && last.finished < last.planned;
-    const int rows = goes_on ? last.rows.count : lesser(block_.budget.outputs, block_.down.kept.length - round.output);
+    const int rows = goes_on
+                         ? last.rows.count
+                         : lesser(block_.budget.outputs, block_.down.kept.length - round.output);
     round.finished = round.planned = goes_on ? last.planned - last.finished : rows;
     const bool fetches = round.planned > 0 && block_.budget.stages;
     if (fetches) {
@@ -233,7 +241,8 @@ class Resampler {
     const int end = round.output + round.planned;
     round.rows = {flips ? strip.bottom - end : strip.top + end - rows, rows};
     round.canvas = block_.target.canvas(round.rows, block_.budget.canvas);
-    round.next_row = (flips ? round.canvas.upside_down(rows) : round.canvas).from(rows - round.planned, 0);
+    round.next_row =
+        (flips ? round.canvas.upside_down(rows) : round.canvas).from(rows - round.planned, 0);
     block_.rounds[turn & (kRounds - 1)] = round;
     if (!fetches) return;
     const Window& window = block_.source.window;
@@ -248,8 +257,7 @@ class Resampler {
   TV_DEVICE void weigh_rows(const Round& round) const {
     const int depth = block_.down.depth(), slots = depth == 2 ? 1 : depth == 4 ? 2 : 3;
 #pragma unroll 1
-    for (int i = own_thread(); i < round.planned << slots;
-         i += block_threads()) {
+    for (int i = own_thread(); i < round.planned << slots; i += block_threads()) {
       const int step = round.output + (i >> slots), slot = i & ((1 << slots) - 1);
       if (slot >= depth) continue;
       const Axis down = block_.down;
@@ -273,7 +281,8 @@ class Resampler {
   TV_DEVICE void filter(const Round& round, Tile tile, const ColumnState& state, const Tile& canvas,
                         Held& held) const {
     if (own_thread() >= block_.strip.columns) return;
-    const Column column = column_of<T>(block_.across, own_thread(), shared_address(tiling_.buffers[0]), state);
+    const Column column =
+        column_of<T>(block_.across, own_thread(), shared_address(tiling_.buffers[0]), state);
     const int depth = block_.down.depth(), taps = block_.across.most_taps;
     const bool widens = block_.down.widens();
     const auto of_depth = [&]<int kDepth>(Number<kDepth>, auto across) {
@@ -286,7 +295,8 @@ class Resampler {
       of_depth(Number<kMaxDepth>{}, across);
     };
     if constexpr (sizeof(T) > 1) {
-      if (depth > 2 || taps > 4 || tile.pixel < 0) return of_any_depth(FloatFilter<T, kChannels, 0>(column, tile));
+      if (depth > 2 || taps > 4 || tile.pixel < 0)
+        return of_any_depth(FloatFilter<T, kChannels, 0>(column, tile));
       with_layout<T, kChannels>(tile, [&](Tile own) {
         of_depth(Number<2>{}, FloatFilter<T, kChannels, 4>(column, own));
       });
@@ -323,7 +333,8 @@ class Resampler {
   // A thread's place for a value of the rows past kHeldDepth.
   TV_DEVICE float* parked(int index) const {
     const int line = index - kHeldDepth * kChannels;
-    return at_address<float>(block_.budget.parking + 4 * (line * block_.strip.columns + own_thread()));
+    return at_address<float>(block_.budget.parking +
+                             4 * (line * block_.strip.columns + own_thread()));
   }
 
   template <int kCount>
@@ -336,13 +347,13 @@ class Resampler {
   }
 
   template <int kDepth, bool kWidens, class Across>
-  TV_DEVICE void stream(const Round& round, const Across& across, Column column,
-                        Tile canvas, Held& kept) const {
+  TV_DEVICE void stream(const Round& round, const Across& across, Column column, Tile canvas,
+                        Held& kept) const {
     // A short loop is unrolled, so that the sums take turns instead of moving up.
     constexpr int kTurns = kWidens && Across::kIsShort ? kDepth : 1, kCount = kDepth * kChannels;
     float held[kCount];
     TV_UNROLL
-    for (int i = 0; i < kCount; ++i) 
+    for (int i = 0; i < kCount; ++i)
       held[i] = i < kHeldDepth * kChannels ? kept.values[i % (kHeldDepth * kChannels)] : *parked(i);
     const Stretch inputs = round.inputs;
     const OutputRow* output = rows_.outputs + round.output;
@@ -362,7 +373,9 @@ class Resampler {
           const RowWeights own = kWidens ? weights[row] : RowWeights{};
           TV_UNROLL
           for (int i = 0; i < (kWidens ? kCount : kChannels); ++i)
-            held[i] = kWidens ? add_weighted(held[i], values[i % kChannels], own.each[i / kChannels]) : values[i];
+            held[i] = kWidens
+                          ? add_weighted(held[i], values[i % kChannels], own.each[i / kChannels])
+                          : values[i];
           if (!kWidens) rotate<kChannels>(held);
         }
         if (output == last) return keep(held, kept);

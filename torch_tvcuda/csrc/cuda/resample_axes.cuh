@@ -71,13 +71,14 @@ TV_DEVICE int weight_bytes(const Axis& axis) {
 // Weights for uint8 are 16-bit integers, so their sums are exact in any order. They are negated,
 // since -1 fits where 1 does not.
 template <class T>
-TV_DEVICE ColumnState weigh_column(const Axis& axis, int index, Stretch read, bool mirrored, int address) {
+TV_DEVICE ColumnState weigh_column(const Axis& axis, int index, Stretch read, bool mirrored,
+                                   int address) {
   const Taps<float> taps = axis.sampler.taps(axis.kept[index]);
   const Stretch inputs = axis.inputs_of(taps);
   if constexpr (sizeof(T) == 1) {
     const float gain = axis.sampler.antialiases() ? -0x1p15f : -0x1p14f;
-    Column column = column_of<T>(axis, index, address,
-                                 {mirrored ? read.end() - inputs.end() : inputs.first - read.first});
+    Column column = column_of<T>(
+        axis, index, address, {mirrored ? read.end() - inputs.end() : inputs.first - read.first});
     for (int group = 0; group < column.count; ++group)
       *at_address<Chunk>(column.weights + group * column.pitch) = make_uint4(0, 0, 0, 0);
     int total = 0;
@@ -113,8 +114,9 @@ class ByteFilter {
       : column_(column), tile_(tile.from(0, column.first)) {
     TV_UNROLL
     for (int group = 0; 4 * group < kPairs; ++group) {
-      const Chunk all = group < column.count ? *at_address<Chunk>(column.weights + group * column.pitch)
-                                             : make_uint4(0, 0, 0, 0);
+      const Chunk all = group < column.count
+                            ? *at_address<Chunk>(column.weights + group * column.pitch)
+                            : make_uint4(0, 0, 0, 0);
       const uint32_t four[4] = {all.x, all.y, all.z, all.w};
       TV_UNROLL
       for (int i = 0; i < 4 && 4 * group + i < kPairs; ++i) weights_[4 * group + i] = four[i];
@@ -210,7 +212,9 @@ class FloatFilter {
   }
 
  private:
-  TV_DEVICE float weight(int k) const { return *at_address<float>(column_.weights + k * column_.pitch); }
+  TV_DEVICE float weight(int k) const {
+    return *at_address<float>(column_.weights + k * column_.pitch);
+  }
 
   Column column_;
   Tile tile_;

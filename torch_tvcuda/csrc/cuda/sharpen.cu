@@ -10,22 +10,24 @@ constexpr int kThreads = 256, kMaxColumns = 256, kSlide = 8;
 template <class T, int kChannels>
 TV_DEVICE void sharpen(const Tile& from, const Tile& to, const Strip& strip, Stretch rows,
                        Sharpness amount) {
-  for_each_pixel(kChannels * divide_up(rows.count, kSlide), strip.columns, [&](uint32_t line, int x) {
-    const int c = line % kChannels, top = line / kChannels * kSlide;
-    const bool is_inner = strip.left + x > 0 && strip.left + x + 1 < strip.width;
-    const int count = rows.count - top, last_inner = strip.height - 2 - rows.first - top;
-    float around[9] = {};
-    TV_UNROLL
-    for (int y = -2; y < kSlide; ++y) {
-      if (y >= count) break;
-      rotate<3>(around);
-      TV_UNROLL
-      for (int i = 0; i < 3; ++i) around[6 + i] = decode<T, float>(from.bits<T>(c, top + y + 2, x + i));
-      if (y < 0) continue;
-      const bool inner = is_inner && rows.first + top + y > 0 && y <= last_inner;
-      to.bits<T>(c, top + y, x) = sharpened<T>(around, amount, inner);
-    }
-  });
+  for_each_pixel(
+      kChannels * divide_up(rows.count, kSlide), strip.columns, [&](uint32_t line, int x) {
+        const int c = line % kChannels, top = line / kChannels * kSlide;
+        const bool is_inner = strip.left + x > 0 && strip.left + x + 1 < strip.width;
+        const int count = rows.count - top, last_inner = strip.height - 2 - rows.first - top;
+        float around[9] = {};
+        TV_UNROLL
+        for (int y = -2; y < kSlide; ++y) {
+          if (y >= count) break;
+          rotate<3>(around);
+          TV_UNROLL
+          for (int i = 0; i < 3; ++i)
+            around[6 + i] = decode<T, float>(from.bits<T>(c, top + y + 2, x + i));
+          if (y < 0) continue;
+          const bool inner = is_inner && rows.first + top + y > 0 && y <= last_inner;
+          to.bits<T>(c, top + y, x) = sharpened<T>(around, amount, inner);
+        }
+      });
 }
 
 template <class T, int kChannels>
@@ -39,15 +41,14 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 3 : 2))
     block.reader.open(job.source[strip.image], strip, Border::Edge, margin, margin);
   }
   block.open(job, tiling);
-  block.walk(
-      tiling, block.reader, [&](const Turn& turn) {
-        const Tile from = block.reader.complete(turn.index, turn.buffer);
-        if (block.reader.y_margin == 0) return from;
-        const Tile to = block.target.canvas(turn.rows, turn.spare);
-        sharpen<T, kChannels>(from, to, block.strip, turn.rows, job.sharpness(block.strip.image));
-        block_barrier();
-        return to;
-      });
+  block.walk(tiling, block.reader, [&](const Turn& turn) {
+    const Tile from = block.reader.complete(turn.index, turn.buffer);
+    if (block.reader.y_margin == 0) return from;
+    const Tile to = block.target.canvas(turn.rows, turn.spare);
+    sharpen<T, kChannels>(from, to, block.strip, turn.rows, job.sharpness(block.strip.image));
+    block_barrier();
+    return to;
+  });
 }
 
 }  // namespace

@@ -58,8 +58,11 @@ class alignas(16) Fetch {
 
     // A chunk must not pass the tensor's ends.
     const int height = window.y.extent;
-    const int margin = image.row_stride >= kChunkBytes ? 1 : image.row_stride ? kChunkBytes : height;
-    const uintptr_t end = uintptr_t(first) + (interleaved ? 0 : kChannels - 1) * image.channel_stride +
+    const int margin = image.row_stride >= kChunkBytes ? 1
+                       : image.row_stride              ? kChunkBytes
+                                                       : height;
+    const uintptr_t end = uintptr_t(first) +
+                          (interleaved ? 0 : kChannels - 1) * image.channel_stride +
                           (height - 1) * image.row_stride + bytes;
     const int top = (uintptr_t(first) & ~15ull) < uintptr_t(image.begin) ? margin : 0;
     const int bottom = height - (((end + 15) & ~15ull) > uintptr_t(image.end) ? margin : 0);
@@ -116,7 +119,8 @@ class alignas(16) Fetch {
       const Stretch ends{inner_rows_.end(), rows_.count - inner_rows_.count};
 #pragma unroll 1
       for (int part = 0; part < 2; ++part)
-        fill_in(source, buffer, part ? inner_rows_ : ends, part ? sides : Stretch{0, columns_.count});
+        fill_in(source, buffer, part ? inner_rows_ : ends,
+                part ? sides : Stretch{0, columns_.count});
       block_barrier();
     }
     return {buffer + tile_.origin, tile_.plane, tile_.row, tile_.pixel};
@@ -136,7 +140,8 @@ class alignas(16) Fetch {
                          Stretch along) const {
     if (down.count == 0 || along.count == 0) return;
     const Stretch rows = rows_;
-    const Tile tile{buffer + origin_, tile_.plane, pitch_, tile_.pixel < 0 ? -tile_.pixel : tile_.pixel};
+    const Tile tile{buffer + origin_, tile_.plane, pitch_,
+                    tile_.pixel < 0 ? -tile_.pixel : tile_.pixel};
     const auto put = [&](int y, int x, const uint32_t (&bits)[kChannels]) {
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) tile.bits<T>(c, y, x) = bits[c];
@@ -151,7 +156,8 @@ class alignas(16) Fetch {
         uint32_t bits[kChannels];
         source.load(nullptr, false, bits);
 #pragma unroll 1
-        for (int j = first; j < down.count; j += step) put(wrapped(down.first + j, rows.count), x, bits);
+        for (int j = first; j < down.count; j += step)
+          put(wrapped(down.first + j, rows.count), x, bits);
         continue;
       }
       const int column = source.window.x.source_at(columns_.first + x);
@@ -167,7 +173,9 @@ class alignas(16) Fetch {
     }
   }
 
-  static TV_DEVICE int wrapped(int index, int count) { return lesser<uint32_t>(index, index - count); }
+  static TV_DEVICE int wrapped(int index, int count) {
+    return lesser<uint32_t>(index, index - count);
+  }
 
   // Places in shared memory count from the buffer's start.
   Tile tile_;
@@ -178,7 +186,7 @@ class alignas(16) Fetch {
   Stretch rows_, columns_;
   Stretch inner_rows_, inner_columns_;  // which are copied
   int origin_;                          // before any flip
-  bool has_border_, is_constant_;  // the latter if all that is not copied is the fill
+  bool has_border_, is_constant_;       // the latter if all that is not copied is the fill
 };
 
 }  // namespace tvcuda::cuda

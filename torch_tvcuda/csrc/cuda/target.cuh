@@ -40,7 +40,8 @@ class alignas(16) Target {
 
   // Runs the colour steps, and moves a tile that is no canvas to `spare` if it needs to be one.
   // Returns what remains to be stored, which may be nothing. Every thread must call this.
-  TV_DEVICE Tile colour(const Program& program, const Tile& tile, Stretch rows, bool may_move, int spare) const {
+  TV_DEVICE Tile colour(const Program& program, const Tile& tile, Stretch rows, bool may_move,
+                        int spare) const {
     if constexpr (sizeof(T) > 1) {
       return tile;
     } else {
@@ -52,7 +53,8 @@ class alignas(16) Target {
       const bool moves = may_move && stores_chunks(program) && !is_canvas(tile, rows.first);
       if (steps == 0 && !moves) return tile;
       const Tile to = moves ? canvas(rows, spare) : tile;
-      const Extent extent = joined(rows.count, tile.is_gapless(columns_) && to.is_gapless(columns_));
+      const Extent extent =
+          joined(rows.count, tile.is_gapless(columns_) && to.is_gapless(columns_));
       if constexpr (kChannels == 3) run_steps(steps, tile, extent);
       if (moves) move(tile, to, extent);
       block_barrier();
@@ -121,14 +123,15 @@ class alignas(16) Target {
   }
 
   TV_DEVICE bool is_canvas(const Tile& tile, int top) const {
-    const uint32_t planes = planes_ > 1 ? (uint32_t(tile.plane) << shift_) ^ uint32_t(plane_stride_) : 0;
+    const uint32_t planes =
+        planes_ > 1 ? (uint32_t(tile.plane) << shift_) ^ uint32_t(plane_stride_) : 0;
     const uint32_t skew = ((tile.origin << shift_) ^ low_address(top)) |
                           ((uint32_t(tile.row) << shift_) ^ uint32_t(row_stride_)) | planes;
     return tile.pixel == pixel_ && skew % kChunkBytes == 0;
   }
 
-  // `to` is a tile or the target's planes. `change(pixel)` returns whether it is sure of its result.
-  // If not, `surely` starts again.
+  // `to` is a tile or the target's planes. `change(pixel)` returns whether it is sure of its
+  // result. If not, `surely` starts again.
   template <class To, class Change, class Surely>
   static TV_DEVICE void transform(Tile from, To to, Extent extent, Change change, Surely surely) {
     for_each_piece(extent.rows, extent.columns, [&]<int kPixels>(Piece<kPixels> piece) {
@@ -185,7 +188,9 @@ class alignas(16) Target {
     const Tile tile = with_pitch<T, 3>(any);
     const Extent extent = joined(rows.count, gapless_ && tile.is_gapless(columns_));
     const View planes{first_ + rows.first * row_stride_, plane_stride_, row_stride_, 1};
-    const auto finish = [&](auto run, auto surely) { transform(tile, planes, extent, run, surely); };
+    const auto finish = [&](auto run, auto surely) {
+      transform(tile, planes, extent, run, surely);
+    };
     const int steps = program.colour_count;
     const bool ends_in_hue = steps > 0 && !program.converts && Program::is_hue(steps - 1);
     run_steps(steps - ends_in_hue, tile, extent);
@@ -230,7 +235,8 @@ class alignas(16) Target {
     const int table_bytes = program.is_uniform ? 0 : Program::table(1) - Program::table(0);
 #pragma unroll 1
     for (int run = first; run < count; run += step) {
-      const uint32_t plane = small_quotient<kChannels>(run, runs.rows), row = run - plane * runs.rows;
+      const uint32_t plane = small_quotient<kChannels>(run, runs.rows),
+                     row = run - plane * runs.rows;
       const int from = runs.tile.at(plane, row, 0);
       uint8_t* const to = runs.to + plane * plane_stride_ + row * row_stride_;
       const int head = lesser(-from & (kPerChunk - 1), length);
@@ -244,8 +250,8 @@ class alignas(16) Target {
       for (int c = 0; c < kChannels; ++c) own_tables[c] = table(start + c);
 #pragma unroll 1
       for (uint32_t i = start; i < head + body; i += team * kPerChunk) {
-        store_global(to + uint64_t(i) * kSize,
-                     kLooksUp ? looked_up<Out>(from + i, own_tables) : *at_address<Chunk>(from + i));
+        store_global(to + uint64_t(i) * kSize, kLooksUp ? looked_up<Out>(from + i, own_tables)
+                                                        : *at_address<Chunk>(from + i));
       }
 #pragma unroll 1
       for (int i = member; i < length - body; i += team) {
@@ -260,7 +266,8 @@ class alignas(16) Target {
   template <class Out>
   static TV_DEVICE Chunk looked_up(int from, const int (&tables)[kChannels]) {
     constexpr int kSize = sizeof(Out), kPerWord = 4 / kSize;
-    using Levels = std::conditional_t<kSize == 1, uint4, std::conditional_t<kSize == 2, uint2, uint32_t>>;
+    using Levels =
+        std::conditional_t<kSize == 1, uint4, std::conditional_t<kSize == 2, uint2, uint32_t>>;
     const Levels loaded = *at_address<Levels>(from);
     uint32_t levels[kPerWord], words[4];
     memcpy(levels, &loaded, sizeof levels);
@@ -283,7 +290,7 @@ class alignas(16) Target {
   }
 
   // For uint8 this is the rare way, and must not cost the others their registers.
-  static constexpr int kLanePixels = sizeof(T) == 1 ? 1 : 4;
+  static constexpr int kLanePixels = sizeof(T) == 1 ? 1 : 2;
 
   TV_DEVICE void store_pixels(const Program& program, const Runs& runs) const {
     share_out(runs.rows, kLanePixels * kWarp, [&](int y, int left, int step) {
@@ -320,7 +327,9 @@ class alignas(16) Target {
         TV_UNROLL
         for (int j = 0; j < 3; ++j) {
           const int element = (i + j) * kWarp + lane, phase = lane % 3;
-          const uint32_t own = phase == 0 ? got[2 * j % 3] : phase == 1 ? got[(2 * j + 1) % 3] : got[(2 * j + 2) % 3];
+          const uint32_t own = phase == 0   ? got[2 * j % 3]
+                               : phase == 1 ? got[(2 * j + 1) % 3]
+                                            : got[(2 * j + 2) % 3];
           if (element < 3 * count) store_global<Out>(to + element * sizeof(Out), own);
         }
       }
@@ -332,10 +341,12 @@ class alignas(16) Target {
       for (int i = 0; i < kLanePixels * kChannels; ++i) {
         const int first = i / kChannels * kWarp, c = i % kChannels;
         uint8_t* const own = to + c * plane_stride + lane * column_stride;
-        if (first + lane < count && c < channels) store_global<Out>(own + first * column_stride, bits[i]);
+        if (first + lane < count && c < channels)
+          store_global<Out>(own + first * column_stride, bits[i]);
       }
     };
-    if (sizeof(T) > 1 && adjacent_ && planes_ == kChannels) return each_element(kChannels, sizeof(Out));
+    if (sizeof(T) > 1 && adjacent_ && planes_ == kChannels)
+      return each_element(kChannels, sizeof(Out));
     each_element(planes_ * pixel_, column_stride_);
   }
 

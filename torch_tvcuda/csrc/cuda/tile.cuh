@@ -74,7 +74,8 @@ struct Piece {
   TV_DEVICE void load(const Tile& tile, uint32_t (&bits)[kCount]) const {
     constexpr int kChannels = kCount / kPixels;
     TV_UNROLL
-    for (int i = 0; i < kCount; ++i) bits[i] = *at_address<Storage<T>>(address(tile, i / kChannels, i % kChannels));
+    for (int i = 0; i < kCount; ++i)
+      bits[i] = *at_address<Storage<T>>(address(tile, i / kChannels, i % kChannels));
   }
 
   // One pixel of bytes.
@@ -96,8 +97,8 @@ struct Piece {
   }
 };
 
-// Calls `visit(y, x, step)`: the warp has the stretches of `length` pixels from x, and `step` apart.
-// Each warp always gets the same stretches of the same rows.
+// Calls `visit(y, x, step)`: the warp has the stretches of `length` pixels from x, and `step`
+// apart. Each warp always gets the same stretches of the same rows.
 template <class Visitor>
 TV_DEVICE void share_out(int rows, int length, Visitor visit) {
   const bool shares_rows = rows < 4;

@@ -26,7 +26,8 @@ cudaError_t with_pixel_type(const Job& job, Visitor visit) {
 // Whether the host can see that both sides are, which it cannot for a list.
 inline bool is_interleaved(const Job& job) {
   const auto is = [](const Images& images, int channels) {
-    return !images.descriptors.external && images[0].is_interleaved(channels, size_of(images.dtype));
+    return !images.descriptors.external &&
+           images[0].is_interleaved(channels, size_of(images.dtype));
   };
   return is(job.source, job.channels) && is(job.target, job.target_channels);
 }
@@ -41,14 +42,17 @@ inline bool is_aligned_alike(const Job& job) {
                         (from.row_stride * size ^ to.row_stride) |
                         (job.source.frame_stride() * size ^ job.target.frame_stride());
   return skews % kChunkBytes == 0 && job.channels == job.target_channels &&
-         from.column_stride * size == to.column_stride && from.channel_stride * size == to.channel_stride;
+         from.column_stride * size == to.column_stride &&
+         from.channel_stride * size == to.channel_stride;
 }
 
-// Whether it can see that interleaved RGB becomes planes of bytes, which are stored without a canvas.
+// Whether it can see that interleaved RGB becomes planes of bytes, which are stored without a
+// canvas.
 inline bool separates(const Job& job) {
-  return !job.windows.fields && !job.source.descriptors.external && !job.target.descriptors.external &&
-         job.channels == 3 && job.target_channels == 3 && job.target.dtype == Dtype::UInt8 &&
-         job.source[0].is_interleaved(3, 1) && job.target[0].column_stride == 1;
+  return !job.windows.fields && !job.source.descriptors.external &&
+         !job.target.descriptors.external && job.channels == 3 && job.target_channels == 3 &&
+         job.target.dtype == Dtype::UInt8 && job.source[0].is_interleaved(3, 1) &&
+         job.target[0].column_stride == 1;
 }
 
 // Divides numbers below 2^31 by one that the host knows.
@@ -82,12 +86,13 @@ struct Tiling {
   int own_offset, buffers[3], shared_bytes;
   int multiprocessors, resident, shared_limit;  // `resident` blocks share a multiprocessor
   int64_t source_pixels = 0;  // of an image, if the work grows with those and the host knows them
-  int missing_rows = 0;  // of the first tile
+  int missing_rows = 0;       // of the first tile
   bool has_third_buffer = false;
   int padding = 0;  // that a family may add to each run of a tile with margins
 
   // Strips are of even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
-  Tiling(const Job& job, int block_channels, int resident_blocks, int most_columns, int own_bytes = 0)
+  Tiling(const Job& job, int block_channels, int resident_blocks, int most_columns,
+         int own_bytes = 0)
       : channels(block_channels),
         pixel_bytes(block_channels * size_of(job.source.dtype)),
         planes(is_interleaved(job) ? 1 : block_channels),
@@ -102,12 +107,14 @@ struct Tiling {
   }
 
   int row_bytes(int margin = 0) const {
-    return tile_row_bytes(columns + 2 * margin, pixel_bytes, planes) + (margin > 0) * planes * padding;
+    return tile_row_bytes(columns + 2 * margin, pixel_bytes, planes) +
+           (margin > 0) * planes * padding;
   }
 
   // Copying fetches into two buffers in turn, and needs a third if a tile may not be a canvas.
   void prepare_to_copy(const Job& job) {
-    has_third_buffer = job.source.dtype == Dtype::UInt8 && !is_aligned_alike(job) && !separates(job);
+    has_third_buffer =
+        job.source.dtype == Dtype::UInt8 && !is_aligned_alike(job) && !separates(job);
   }
 
   // The tallest tile that fits, once with its margins and in the other buffers without.
@@ -120,21 +127,26 @@ struct Tiling {
   // Strips are as tall as they can be while the card is evenly full, `waves` times over, since each
   // costs about kSetupPixels of work to start. A small job is cut finer, to reach every
   // multiprocessor.
-  void cut(const Job& job, int most_tile_rows, int waves = 1, int most_rows = kMaxSide, int multiple = 1) {
+  void cut(const Job& job, int most_tile_rows, int waves = 1, int most_rows = kMaxSide,
+           int multiple = 1) {
     constexpr int kFewestPixels = 128, kSetupPixels = 2048;
     const int64_t units = int64_t(job.count) * groups * across;
     const int fewest = divide_up(job.height, most_rows);
-    const int most = greater(job.height / greater(divide_up(+kFewestPixels, columns), multiple), fewest);
+    const int most =
+        greater(job.height / greater(divide_up(+kFewestPixels, columns), multiple), fewest);
     const int64_t pixels = greater(int64_t(job.height) * job.width, source_pixels);
-    const bool is_small = int64_t(job.count) * groups * pixels < int64_t(multiprocessors) * resident * kSetupPixels;
+    const bool is_small =
+        int64_t(job.count) * groups * pixels < int64_t(multiprocessors) * resident * kSetupPixels;
     const int64_t share = greater<int64_t>(units * job.height / multiprocessors, 1);
     int best = clamp<int64_t>(divide_up<int64_t>(job.height, share), fewest, most);
     int64_t least = INT64_MAX;
     for (int wave = waves; wave < waves + 3 && !is_small; ++wave) {
-      const int strips = clamp<int64_t>(int64_t(wave) * resident * multiprocessors / units, fewest, most);
+      const int strips =
+          clamp<int64_t>(int64_t(wave) * resident * multiprocessors / units, fewest, most);
       const int64_t blocks = divide_up<int64_t>(units * strips, multiprocessors);
-      const int64_t cost = round_up<int64_t>(blocks, resident) *
-                           (divide_up(job.height, strips) * (pixels / job.height / across) + kSetupPixels);
+      const int64_t cost =
+          round_up<int64_t>(blocks, resident) *
+          (divide_up(job.height, strips) * (pixels / job.height / across) + kSetupPixels);
       if (cost < least) best = strips, least = cost;
     }
     cut_into(job, best, most_tile_rows, multiple);
@@ -191,7 +203,8 @@ struct Tiling {
   TV_DEVICE bool idles(const Job& job) const { return job.modes.fields && job.leaves(image()); }
 
   TV_DEVICE Stretch tile(int top, int bottom, int index) const {
-    const int end = top + (index + 1) * tile_rows - missing_rows, first = greater(end - tile_rows, top);
+    const int end = top + (index + 1) * tile_rows - missing_rows,
+              first = greater(end - tile_rows, top);
     return {first, lesser(end, bottom) - first};
   }
 

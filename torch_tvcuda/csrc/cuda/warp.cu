@@ -70,8 +70,8 @@ struct WarpBlock : Block<T, kChannels> {
       float distances = 0;
       TV_UNROLL
       for (int corner = 0; corner < 4; ++corner) {
-        const Point<float> at = warp.unbounded_position(
-            columns[corner % 2 * (columns.length - 1)], rows[corner / 2 * (rows.length - 1)]);
+        const Point<float> at = warp.unbounded_position(columns[corner % 2 * (columns.length - 1)],
+                                                        rows[corner / 2 * (rows.length - 1)]);
         if (corner < 2) step = {at.x - step.x, at.y - step.y};
         distances += fabsf(at.x) + fabsf(at.y);
         low = {fminf(low.x, at.x), fminf(low.y, at.y)};
@@ -162,7 +162,8 @@ struct WarpBlock : Block<T, kChannels> {
     });
   }
 
-  TV_DEVICE void sample_patch(const WarpJob& job, Tile patch, Stretch rows, const Tile& canvas) const {
+  TV_DEVICE void sample_patch(const WarpJob& job, Tile patch, Stretch rows,
+                              const Tile& canvas) const {
     // Zeros need no fill, except for torchvision's second weighing of the edge.
     bool fills = job.has_fill && job.filter == Filter::Bilinear;
     TV_UNROLL
@@ -172,7 +173,8 @@ struct WarpBlock : Block<T, kChannels> {
                    : sample_patch<1, false>(patch, rows, canvas);
     }
     if (fills) return sample_patch<2, true>(patch, rows, canvas);
-    with_layout<T, kChannels>(patch, [&](const Tile& own) { sample_patch<2, false>(own, rows, canvas); });
+    with_layout<T, kChannels>(patch,
+                              [&](const Tile& own) { sample_patch<2, false>(own, rows, canvas); });
   }
 
   template <int kTaps>
@@ -218,7 +220,9 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 && !kMaps ? 
   block.open(job, tiling);
   block.walk(tiling, block, [&](const Turn& turn) {
     const Patch patch = block.patches[turn.index & (kPlans - 1)];
-    const Tile canvas = patch.fits && block.target.is_direct(block.program) ? Tile{} : block.target.canvas(turn.rows, turn.spare);
+    const Tile canvas = patch.fits && block.target.is_direct(block.program)
+                            ? Tile{}
+                            : block.target.canvas(turn.rows, turn.spare);
     if (patch.fits) {
       const Tile tile = block.reader.complete(turn.index, turn.buffer);
       if (!block.kStages || block.skips) return tile;
