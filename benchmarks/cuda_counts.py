@@ -49,9 +49,7 @@ def verdict(work: Work, images: Images, result: torch.Tensor, seed: int) -> str:
     image, actual = images[[0, -1]], result[[0, -1]]
     if isinstance(work.what, Case):
         wanted = expected(work.what, image, as_on_gpu=True)
-        # The looser of the two promises for hue.
-        is_near = work.name == "hue" and difference(actual, wanted) <= 1 and (actual != wanted).float().mean() < 1e-3
-        problem = None if is_near else mismatch(work.what, image, actual, wanted, as_on_gpu=True)
+        problem = mismatch(work.what, image, actual, wanted, as_on_gpu=True)
         return f"WRONG: {problem}" if problem else "right"
     torch.manual_seed(seed)
     wanted = as_on_cuda(work.what, image)

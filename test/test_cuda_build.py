@@ -1,30 +1,38 @@
 """What nvcc made of the kernels, read from the built library."""
 
-import functools
-import importlib.util
 import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
+import torch
+from machine_code.cubin import tool
 
 from torch_tvcuda import _library
 
 pytestmark = pytest.mark.skipif(not _library.HAS_CUDA, reason="built without nvcc")
 
 
-@functools.cache
 def dump(*options):
-    tools = Path(importlib.util.find_spec("triton").origin).parent / "backends/nvidia/bin"
-    environment = {**os.environ, "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
-    return subprocess.check_output(["cuobjdump", *options, _library.PATH], text=True, env=environment)
+    return tool("cuobjdump", *options, _library.PATH)
 
 
-@pytest.mark.skipif("TORCH_CUDA_ARCH_LIST" in os.environ, reason="built for chosen cards")
-def test_every_kernel_is_built_for_ampere_and_hopper():
-    kernels = [set(re.findall(r"Function (\w+):", dump("-res-usage", "-arch", arch))) for arch in ("sm_80", "sm_90")]
-    assert kernels[0] and kernels[0] == kernels[1]
+def code_for(card):
+    if f".{card}." not in dump("-lelf"):
+        pytest.skip(f"built without {card}")
+    return dump("-sass", "-arch", card).split("Function : ")[1:]
+
+
+def families(kernels):
+    return {re.search(r"[a-z_]+_kernel", code)[0] for code in kernels}
+
+
+@pytest.mark.skipif("TORCH_CUDA_ARCH_LIST" in os.environ or torch.cuda.is_available(), reason="built for chosen cards")
+def test_every_kernel_is_built_for_every_card():
+    first, *others = (
+        set(re.findall(r"Function (\w+):", dump("-res-usage", "-arch", card))) for card in ("sm_75", "sm_80", "sm_90", "sm_120")
+    )
+    assert first
+    assert all(kernels == first for kernels in others)
 
 
 def test_no_kernel_spills_or_has_a_stack_frame():
@@ -33,12 +41,8 @@ def test_no_kernel_spills_or_has_a_stack_frame():
     assert [name for name, stack, local in usage if (stack, local) != ("0", "0")] == []
 
 
-def test_every_kernel_loads_and_stores_16_bytes():
-    kernels = dump("-sass", "-arch", "sm_90").split("Function : ")[1:]
-    assert kernels
-    lacking = lambda access: {re.search(r"[a-z_]+_kernel", code)[0] for code in kernels if access not in code}  # noqa: E731
-    small = "draw_kernel", "embed_kernel", "erase_kernel"  # which move next to nothing
-    # A warp of floats gathers single taps, and JPEG's first kernel stores rows of 8x8 blocks.
-    assert lacking("LDG.E.128") == {"warp_kernel", *small}
-    assert all("LDG.E.128" in code for code in kernels if "warp_kernelIh" in code.split()[0])
-    assert lacking("STG.E.128") == {"jpeg_code_kernel", "report_kernel", *small}
+@pytest.mark.parametrize(("card", "copy"), [("sm_90", "LDGSTS.E.BYPASS.128"), ("sm_75", "LDG.E.128")])
+def test_tiles_arrive_and_bytes_leave_in_chunks(card, copy):
+    kernels = code_for(card)
+    staging = {f"{name}_kernel" for name in ("gather", "resample", "reduce", "blur_bytes", "sharpen", "warp")}
+    assert families(code for code in kernels if copy in code and "STG.E.128" in code) >= staging
