@@ -71,6 +71,7 @@ BUDGETED = [
 MORE = [
     _pipeline("eval 256x341", "eval", 1.6, (256, 341)),
     _pipeline("eval 4K", "eval", 1.6, (2160, 3840), batch=8),
+    _pipeline("eval 4K, batch 32", "eval", 1.6, (2160, 3840), batch=32),
     *(_pipeline(f"eval from {name}", "eval", 1.6, dtype=getattr(torch, name)) for name in ("float32", "float16")),
     *(
         _pipeline(f"{pipeline} to {name}", pipeline, None, output=getattr(torch, name))

@@ -29,7 +29,8 @@ def families(kernels):
 @pytest.mark.skipif("TORCH_CUDA_ARCH_LIST" in os.environ or torch.cuda.is_available(), reason="built for chosen cards")
 def test_every_kernel_is_built_for_every_card():
     first, *others = (
-        set(re.findall(r"Function (\w+):", dump("-res-usage", "-arch", card))) for card in ("sm_75", "sm_80", "sm_90", "sm_120")
+        set(re.findall(r"Function (\w+):", dump("-res-usage", "-arch", card)))
+        for card in ("sm_75", "sm_80", "sm_90", "sm_120")
     )
     assert first
     assert all(kernels == first for kernels in others)

@@ -453,9 +453,13 @@ __global__ void __launch_bounds__(kMaxThreads, resident(kResident<kChannels>))
 
 cudaError_t run(const ResampleJob& job, Queue queue) {
   return with_pixel_type<true>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
-    Tiling tiling(job, kChannels, kResident<kChannels>, kMaxThreads, sizeof(RowTables));
-    if (!job.source.descriptors.external)
-      tiling.source_pixels = int64_t(job.source[0].height) * job.source[0].width;
+    const int64_t source_pixels =
+        job.source.descriptors.external ? 0 : int64_t(job.source[0].height) * job.source[0].width;
+    // Long source rows leave few in a block's share of shared memory, so fewer blocks share it.
+    const bool is_steep = source_pixels > 32 * int64_t(job.height) * job.width;
+    Tiling tiling(job, kChannels, lesser(+kResident<kChannels>, is_steep ? 3 : 4), kMaxThreads,
+                  sizeof(RowTables));
+    tiling.source_pixels = source_pixels;
     // Images that differ in their work need more blocks to even it out.
     const bool is_even = int(job.windows.images_per_row) == job.count;
     tiling.cut(job, kMaxStripRows, is_even ? 1 : 2, kMaxStripRows);
