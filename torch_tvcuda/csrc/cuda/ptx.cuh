@@ -8,7 +8,7 @@
 namespace tvcuda::cuda {
 
 // How many blocks a kernel's registers must leave room for. Older and smaller cards have shared
-// memory for fewer.
+// memory for fewer. On sm_100 this spills a few words, where the alternative is half the warps.
 constexpr int resident(int blocks) {
 #if __CUDA_ARCH__ / 100 >= 9 && __CUDA_ARCH__ / 100 <= 11
   return blocks;
@@ -61,7 +61,7 @@ __device__ __forceinline__ void copy_async(int address, const void* global) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global) : "memory");
 #else
-  *at_address<uint4>(address) = load_global<uint4>(static_cast<const uint8_t*>(global));
+  *at_address<uint4>(address) = __ldcg(static_cast<const uint4*>(global));
 #endif
 }
 
