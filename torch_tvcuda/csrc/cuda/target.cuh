@@ -289,8 +289,9 @@ class alignas(16) Target {
     return make_uint4(words[0], words[1], words[2], words[3]);
   }
 
-  // For uint8 this is the rare way, and must not cost the others their registers.
-  static constexpr int kLanePixels = sizeof(T) == 1 ? 1 : 2;
+  // For uint8 this is the rare way, and must not cost the others their registers. A resize of
+  // floats has none to spare for a fourth pixel.
+  static constexpr int kLanePixels = sizeof(T) == 1 ? 1 : 3;
 
   TV_DEVICE void store_pixels(const Program& program, const Runs& runs) const {
     share_out(runs.rows, kLanePixels * kWarp, [&](int y, int left, int step) {
