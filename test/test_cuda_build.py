@@ -41,4 +41,6 @@ def test_no_kernel_spills_or_has_a_stack_frame(card):
 def test_tiles_arrive_and_bytes_leave_in_chunks(card, copy):
     kernels = dump_for(card, "-sass").split("Function : ")[1:]
     staging = {f"{name}_kernel" for name in ("gather", "resample", "reduce", "blur_bytes", "sharpen", "warp")}
-    assert {re.search(r"[a-z_]+_kernel", code)[0] for code in kernels if copy in code and "STG.E.128" in code} >= staging
+    assert {
+        re.search(r"[a-z_]+_kernel", code)[0] for code in kernels if copy in code and "STG.E.128" in code
+    } >= staging
