@@ -153,6 +153,14 @@ def test_launches_do_not_grow_with_the_batch(name, most, hardware):
     assert counts == [most] * 4
 
 
+def test_a_step_of_a_policy_makes_each_image_once():
+    images = noise((60, 3, 20, 24), torch.uint8)
+    launches = torch_tvcuda.explain(Compose([v2.RandAugment(num_ops=1)], per_sample=True), images).launches
+    assert [launch.family for launch in launches] == ["warp", "sharpen", "reduce"]
+    assert all(launch.bytes_written for launch in launches)
+    assert sum(launch.bytes_written for launch in launches) == images.nbytes
+
+
 @pytest.mark.parametrize(("name", "kernels"), [("train", 1), ("SimCLR", 3), ("RandAugment", 8)])
 def test_each_launch_is_one_cuda_kernel(name, kernels, emulated):
     pipeline = Compose([v2.RandomResizedCrop(6), *PIPELINES[name].transforms[1:]], per_sample=True)
