@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import PIL.Image
-import torch
 from torch import Tensor
 from torchvision.transforms import v2
 from torchvision.transforms.v2.functional import get_size
@@ -25,7 +24,6 @@ from .points import Points
 from .samplers import SAMPLERS, Params
 
 _IMAGES = (Image, Video, PIL.Image.Image)
-_CPU = torch.device("cpu")
 
 
 class Batch:
@@ -69,9 +67,10 @@ class Batch:
         assert self.lead is not None
         lead = self.lead.data
         self.count = len(lead) if self.lead.is_list else lead.size(0)
-        if self.lead.is_list:
-            first = lead[0]
-            self.dice = Dice(self.count, self.stream, first.device if isinstance(first, Tensor) else _CPU)
+        if self.lead.is_list and isinstance(lead[0], Tensor):
+            self.dice = Dice(self.count, self.stream, lead[0].device)
+        elif self.lead.is_list:
+            self.dice = Dice(self.count, self.stream)
         else:
             [lead] = plain([lead])
             self.dice = Dice(self.count, self.stream, lead.device, rows.is_traced(lead))

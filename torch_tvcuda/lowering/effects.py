@@ -22,7 +22,7 @@ from ..stages import (
 )
 from .arguments import broadcasts, check_grey_or_rgb, integer, integers, non_negative, number, numbers, plain_tensor
 
-_LEAST_FLOAT_BLUR_RADIUS = 13
+_LEAST_FLOAT_BLUR_RADIUS = 13  # one past kMaxByteRadius in csrc/cuda/blur_bytes.cuh
 
 
 def gaussian_blur(
