@@ -89,7 +89,7 @@ def assert_split_at_each_crossing(nodes):
     for node in crossings(nodes):
         # The noise of a generator is drawn on the device, by the host's ticket.
         operator = node.args[0] if isinstance(node.target, torch._ops.HigherOrderOperator) else node.target
-        assert operator in (ops.upload.default, ops.draw_from.default)
+        assert operator in (ops.upload.default, ops.upload_regions.default, ops.draw_from.default)
         assert is_cudagraph_unsafe_fx_node(mock.Mock(target=operator, meta={}))
 
 
@@ -131,7 +131,29 @@ def test_inductor_leaves_the_upload_out_of_its_cuda_graph_and_keeps_the_kernel_i
 
     with mock.patch("torch._inductor.scheduler.Scheduler.codegen", codegen):
         trace(lambda images, roi: functional.image_sum(images, roi), REGION, mode="reduce-overhead")
-    assert outside[ops.upload.default] and not outside[ops.image_sum.default]
+    assert outside[ops.upload_regions.default] and not outside[ops.image_sum.default]
+
+
+IN_A_REGION = {
+    "image_mean": (lambda images, roi: functional.image_mean(images, roi), [1, 2, 9, 9], [50, 2, 9, 9]),
+    "corners": (lambda images, roi: ops.image_sum(images, roi_format="ltrb", roi=roi), [5, 0, 5, 0], [5, 2, 4, 9]),
+    "threshold": (lambda images, roi: functional.threshold(images, 1, 9, roi), [1, 2, 9, 9], [1, 2, 0, 9]),
+    "standardize": (
+        lambda images, roi: functional.standardize(images, (2, 3), roi=roi),
+        [0, 1, 2, 3, 9, 9],
+        [0, 40, 2, 3, 9, 9],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_A_REGION)
+def test_a_graph_checks_the_hosts_region_before_it_uploads_it(name):
+    function, full, empty = IN_A_REGION[name]
+    [node] = [each for each in graph_of(function, torch.tensor(full)) if each.target is ops.upload_regions.default]
+    images = torch.empty(4, 3, 40, 50, dtype=torch.uint8)
+    assert node.target(images, torch.tensor(full), node.args[2]).tolist() == full
+    with pytest.raises(ValueError, match=r"roi 0, .* holds no"):
+        node.target(images, torch.tensor(empty), node.args[2])
 
 
 WITH_DYNAMIC_SHAPES = {

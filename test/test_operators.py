@@ -105,7 +105,15 @@ INPUTS = {
 
 def test_every_operator_is_checked_below():
     registered = {name.split("::")[1] for name in torch._C._dispatch_get_all_op_names() if name.startswith("tvcuda::")}
-    assert registered == {*NAMED, *FAMILIES, *test_list_operators.CALLS, "draw_boxes", "draw_from", "upload"}
+    assert registered == {
+        *NAMED,
+        *FAMILIES,
+        *test_list_operators.CALLS,
+        "draw_boxes",
+        "draw_from",
+        "upload",
+        "upload_regions",
+    }
     assert set(NAMED) == set(functional.__all__) and len(NAMED) == 43
 
 

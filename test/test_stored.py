@@ -88,6 +88,7 @@ ten_crop(Tensor images, SymInt[] size, bool vertical_flip=False) -> Tensor[]
 threshold(Tensor images, Tensor min, Tensor max, Tensor? roi=None, str roi_format="xywh") -> Tensor
 to_dtype(Tensor images, ScalarType dtype, bool scale=False) -> Tensor
 upload(Tensor like, Tensor host) -> Tensor
+upload_regions(Tensor images, Tensor roi, str? roi_format) -> Tensor
 vertical_flip(Tensor images) -> Tensor
 warp(Tensor images, Tensor matrices, Tensor? displacement, Tensor? fills, SymInt[2] size, int projection, int filter, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor
 warp_by_map(Tensor images, Tensor maps, Tensor axes, Tensor? fills, int filter, int border, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor

@@ -12,20 +12,48 @@ from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import _library  # noqa: F401
+from .extras.arguments import regions
+from .extras.standardize import ranges_of
 from .rows import uploaded
+
+_OUTSIDE_GRAPHS = ("tvcuda::upload", "tvcuda::upload_regions", "tvcuda::draw_from")
+
+
+@torch.library.custom_op("tvcuda::upload_regions", mutates_args=[], tags=[torch.Tag.cudagraph_unsafe])
+def upload_regions(images: Tensor, roi: Tensor, roi_format: str | None) -> Tensor:
+    """Refuses an empty region while the host can still read it. Without a format, the regions are standardize's."""
+    if roi_format is None:
+        ranges_of(roi, images.shape[1:])
+    else:
+        regions(roi, roi_format, images)
+    return torch.ops.tvcuda.upload(images, roi)
+
+
+@upload_regions.register_fake
+def _(images: Tensor, roi: Tensor, roi_format: str | None) -> Tensor:
+    return images.new_empty(roi.shape, dtype=roi.dtype)
 
 
 def _with_uploads(mode: FunctionalTensorMode, operator: Any, types: Any, args: Any, kwargs: Any) -> Any:
     images = tree_leaves(args[0])
     if images and images[0].is_cuda:
         device = images[0].device
-        with mode:
-            args, kwargs = tree_map_only(
-                Tensor, lambda each: uploaded(each, device) if each.is_cpu else each, (args, kwargs)
+        defaults = {each.name: each.default_value for each in operator._schema.arguments}
+        given = defaults | dict(zip(defaults, args)) | kwargs
+        roi = given.get("roi")
+
+        def upload(tensor: Tensor) -> Tensor:
+            if not tensor.is_cpu:
+                return tensor
+            return (
+                upload_regions(images[0], roi, given.get("roi_format")) if tensor is roi else uploaded(tensor, device)
             )
+
+        with mode:
+            args, kwargs = tree_map_only(Tensor, upload, (args, kwargs))
     return mode.__torch_dispatch__(operator, types, args, kwargs)
 
 
 for _name in torch._C._dispatch_get_all_op_names():
-    if _name.startswith("tvcuda::") and _name not in ("tvcuda::upload", "tvcuda::draw_from"):
+    if _name.startswith("tvcuda::") and _name not in _OUTSIDE_GRAPHS:
         torch.library.register_torch_dispatch(_name, FunctionalTensorMode, _with_uploads)

@@ -125,6 +125,20 @@ def _by_torch(
     return (result if inside is None else result.where(inside, 0)).to(values.dtype)
 
 
+def ranges_of(roi: Tensor, sides: Sequence[int]) -> list[list[range]]:
+    """The indices that each region of the host's has in each dimension of a sample."""
+    regions = []
+    for index, row in enumerate(roi.reshape(-1, 2 * len(sides)).tolist()):
+        ranges = [
+            range(max(start, 0), min(start + length, side))
+            for start, length, side in zip(row, row[len(sides) :], sides)
+        ]
+        if not all(ranges):
+            raise ValueError(f"roi {index}, {tuple(row)}, holds no value of a sample of shape {tuple(sides)}")
+        regions.append(ranges)
+    return regions
+
+
 def _in_regions(
     values: Tensor, reduced: list[int], given: list[Any], scale: float, shift: float, roi: Tensor
 ) -> Tensor:
@@ -138,13 +152,7 @@ def _in_regions(
         )
     if is_readable(roi):
         result = torch.zeros_like(values)
-        for index, row in enumerate(roi.view(-1, 2 * len(sides)).tolist()):
-            ranges = [
-                range(max(start, 0), min(start + length, side))
-                for start, length, side in zip(row, row[len(sides) :], sides)
-            ]
-            if not all(ranges):
-                raise ValueError(f"roi {index}, {tuple(row)}, holds no value of a sample of shape {tuple(sides)}")
+        for index, ranges in enumerate(ranges_of(roi, sides)):
             samples = slice(None) if roi.ndim == 1 else slice(index, index + 1)
             source, target = (
                 (samples, *(slice(each.start, each.stop) for each in ranges)),
