@@ -1,5 +1,6 @@
-"""The works that cuda_counts.py counts, their goals, and their inputs."""
+"""The works that cuda_counts.py counts and cuda_times.py times, their goals, and their inputs."""
 
+import functools
 import random
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ class Work(NamedTuple):
     def function(self) -> Callable[[Any], Any]:
         what = self.what
         if isinstance(what, Case):
-            return lambda images: what.run(torch_tvcuda.functional, images)
+            return functools.partial(getattr(torch_tvcuda.functional, what.name), **what.arguments)
         return torch_tvcuda.Compose(what, per_sample=self.per_sample)
 
 
@@ -83,16 +84,16 @@ MORE = [
 ]
 
 
-def _photographs(count: int, height: int, width: int, generator: torch.Generator) -> torch.Tensor:
+def _photographs(count: int, height: int, width: int, generator: torch.Generator, device: str) -> torch.Tensor:
     """Smooth shapes with grain."""
     distinct = min(count, max(DISTINCT_PIXELS // (height * width), 1))
     coarse = torch.rand(distinct, 3, 12, 16, generator=generator)
     images = torch.nn.functional.interpolate(coarse, (height, width), mode="bicubic").mul_(200).add_(20)
-    images = images.add_(torch.randn(images.shape, generator=generator), alpha=10).clamp_(0, 255).byte()
+    images = images.add_(torch.randn(images.shape, generator=generator), alpha=10).clamp_(0, 255).byte().to(device)
     return torch.cat([images.roll((i, 3 * i), (-2, -1)) for i in range(0, count, distinct)])[:count]
 
 
-def images_for(work: Work, layout: str, seed: int, exact_sides: bool) -> Images:
+def images_for(work: Work, layout: str, seed: int, exact_sides: bool, device: str = "cpu") -> Images:
     """The sides and pixels depend on the seed and the work alone."""
     draw = random.Random(f"{seed} {work.name}")
     generator = torch.Generator().manual_seed(draw.getrandbits(63))
@@ -102,10 +103,10 @@ def images_for(work: Work, layout: str, seed: int, exact_sides: bool) -> Images:
 
     if work.is_list:
         sizes = [(near(work.sides[0]), near(work.sides[1])) for _ in range(work.batch)]
-        largest = _photographs(work.batch, max(h for h, _ in sizes), max(w for _, w in sizes), generator)
+        largest = _photographs(work.batch, max(h for h, _ in sizes), max(w for _, w in sizes), generator, device)
         return [LAYOUTS[layout](image[:, :h, :w]) for image, (h, w) in zip(largest, sizes)]
     height, width = work.sides if exact_sides else map(near, work.sides)
-    images = LAYOUTS[layout](_photographs(work.batch, height, width, generator))
+    images = LAYOUTS[layout](_photographs(work.batch, height, width, generator, device))
     return images if work.dtype == torch.uint8 else images.to(work.dtype).div_(255)
 
 

@@ -1,7 +1,7 @@
 """Times one workload on one input, beside torchvision, the peers installed and a plain copy.
 
 A result is compared with torchvision's before it is timed. One of ours that differs ends the run; a
-peer's is left out, and named.
+peer's that differs does not count, and is named with its time.
 """
 
 import functools
@@ -80,16 +80,17 @@ def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: boo
     inputs = [images, *(images.clone() for _ in range(copies))]
     theirs, notes = {"torchvision": Timed(workload.stock, inputs)}, []
     ours: dict[str, Timed] = {}
+    aside: dict[str, Timed] = {}  # peers whose results are not torchvision's
     wanted = _result_of(theirs["torchvision"])
     wanted_on_cpu = functools.cache(lambda: _result_of(Timed(workload.stock, [images.cpu()])))
     level = workload.level / 255 if workload.level == 1 and images.is_floating_point() else workload.level
 
-    def levels_off(result: torch.Tensor) -> float:
+    def levels_off(result: torch.Tensor, is_ours: bool = True) -> float:
         if workload.is_random and agree(workload.name, result, wanted):
             return 0
         levels = difference(result, wanted) / level
         # A GPU's matrix product moves the ties of torchvision's warps, and with a nearest filter a whole pixel.
-        if levels > workload.peer_levels and not images.is_cpu:
+        if levels > workload.peer_levels and is_ours and not images.is_cpu:
             levels = min(levels, difference(result, wanted_on_cpu()) / level)
         return round(levels, 2)
 
@@ -110,28 +111,38 @@ def measure(workload: Workload, images: torch.Tensor, layout: str, compiles: boo
             images.dtype == workload.dtype or (images.dtype == torch.float32 and workload.name in peer.on_floats)
         ):
             entry = Timed(peer.work[workload.name], [peer.take(each) for each in inputs])
-            if (levels := levels_off(peer.give(_result_of(entry)))) <= workload.peer_levels:
+            try:
+                levels = levels_off(peer.give(_result_of(entry)), False)
+            except (RuntimeError, TypeError, ValueError) as error:
+                notes.append(f"{peer.name} raises {type(error).__name__}")
+                continue
+            if levels <= workload.peer_levels:
                 theirs[peer.name] = entry
             else:
-                notes.append(f"{peer.name} is {levels:.0f} levels off")
+                aside[f"{peer.name}, {levels:.0f} levels off"] = entry
+        if "per sample" in ours and (function := peer.work.get(f"{workload.name}, per sample")):
+            aside[f"{peer.name} per sample"] = Timed(function, [peer.take(each) for each in inputs])
     # A copy reads and writes each byte, so it moves the same number with half as many.
     moved = [torch.ones((images.nbytes + wanted.nbytes) // 2, dtype=torch.uint8, device=device) for _ in inputs]
-    entries = [*ours.values(), *theirs.values(), Timed(torch.Tensor.clone, moved)]
+    entries = [*ours.values(), *theirs.values(), Timed(torch.Tensor.clone, moved), *aside.values()]
     times = iter(microseconds(entries, device, workload.is_random, *((7, 0.004) if quickly else ())))
     label = f"{'x'.join(map(str, images.shape))} {str(images.dtype)[6:]} {layout}"
-    return Row(workload.name, label, dict(zip(ours, times)), dict(zip(theirs, times)), next(times), notes)
+    row = Row(workload.name, label, dict(zip(ours, times)), dict(zip(theirs, times)), next(times), notes)
+    notes += [f"{time:.0f} {name}" for name, time in zip(aside, times)]
+    return row
 
 
 def print_table(rows: Iterator[Row] | list[Row]) -> list[Row]:
     print(
-        "| work | input | torchvision | fastest peer | copy | **enable()** | other interfaces "
+        "| work | input | torchvision | fastest peer | copy | **enable()** | others "
         "| x torchvision | x fastest | of the goal |"
     )
     print("|---|---|--:|--:|--:|--:|---|--:|--:|--:|")
     printed = []
     for row in rows:
         stock, fastest = row.peers["torchvision"], row.peers[row.fastest_peer]
-        others = [f"{time:.0f} {name}" for name, time in row.ours.items() if name != "enable()"]
+        shown = "enable()", "torchvision", row.fastest_peer
+        others = [f"{time:.0f} {name}" for name, time in (row.ours | row.peers).items() if name not in shown]
         cells = [
             row.work,
             row.input,

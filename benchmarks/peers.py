@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torchvision.transforms import v2
+from workloads import WORKLOADS
 
 from torch_tvcuda.check.pipelines import MEAN, PIPELINES, STD
 
@@ -195,20 +196,67 @@ def _kornia() -> Peer:
 def _cvcuda() -> Peer:
     import cvcuda.tv
 
-    transforms = {name: pipeline.transforms for name, pipeline in PIPELINES.items()} | {
-        "resize": [v2.Resize((224, 224))],
-        "resize float32": [v2.Resize((224, 224))],
-        "horizontal_flip": [v2.RandomHorizontalFlip(1)],
-        "hue": [v2.ColorJitter(hue=(0.1, 0.1))],
-        "contrast": [v2.ColorJitter(contrast=(0.7, 0.7))],
-        "saturation": [v2.ColorJitter(saturation=(1.4, 1.4))],
-        "equalize": [v2.RandomEqualize(1)],
-        "blur 9": [v2.GaussianBlur(9, 1.7)],
-        "rotate": [v2.RandomRotation((17, 17), v2.InterpolationMode.BILINEAR)],
-        "normalize": [v2.Normalize(MEAN, STD)],
+    def bound(name: str, arguments: tuple[Any, ...]) -> Function:
+        function = getattr(cvcuda.tv, name)
+        return lambda images: function(images, *arguments)
+
+    work = {each.name: bound(*each.call) for each in WORKLOADS if each.call}
+    work |= {
+        each.name: cvcuda.tv.Compose(each.stock.transforms) for each in WORKLOADS if isinstance(each.stock, v2.Compose)
     }
-    work = {name: cvcuda.tv.Compose(each) for name, each in transforms.items()}
-    return Peer("CV-CUDA", work, lambda images: images, lambda images: images)
+    return Peer("CV-CUDA", work, lambda images: images, lambda images: images, tuple(work))
+
+
+def _dali() -> Peer:
+    """Each batch gets a pipeline of its own, which reads it in place and works one batch ahead."""
+    from nvidia.dali import fn, pipeline_def, types
+
+    def to_model(images: Any, **options: Any) -> Any:
+        mean, std = ([255 * value for value in values] for values in (MEAN, STD))
+        return fn.crop_mirror_normalize(images, mean=mean, std=std, output_layout="CHW", **options)
+
+    def resize(images: Any, kind: Any, box: Any = None) -> Any:
+        region = {"roi_start": box[1::-1], "roi_end": box[:1:-1]} if box else {}
+        return fn.resize(images, size=[224, 224], interp_type=kind, **region)
+
+    def train(images: Any, box: Any) -> Any:
+        return to_model(fn.random_resized_crop(images, size=[224, 224]), mirror=fn.random.coin_flip())
+
+    def runner(graph: Callable[[Any, Any], Any]) -> Function:
+        pipelines: dict[tuple[Any, ...], Any] = {}
+
+        @pipeline_def(num_threads=4, device_id=torch.cuda.current_device())
+        def over(images: torch.Tensor) -> Any:
+            batch, layout = (images, "CHW") if images.is_contiguous() else (images.movedim(1, -1), "HWC")
+            source = fn.external_source(lambda: batch, device="gpu", layout=layout, no_copy=True)
+            return graph(source, _centre_box(images.shape[-1], images.shape[-2]))
+
+        def run(images: torch.Tensor) -> Any:
+            key = images.data_ptr(), images.shape, images.stride()
+            if key not in pipelines:
+                pipelines[key] = over(images, batch_size=len(images))
+            return pipelines[key].run(torch.cuda.current_stream())[0]
+
+        return run
+
+    def give(batch: Any) -> torch.Tensor:
+        images = torch.from_dlpack(batch.as_tensor()).clone()
+        return images if batch.layout() == "CHW" else images.movedim(-1, 1)
+
+    graphs: dict[str, Callable[[Any, Any], Any]] = {
+        "eval": lambda images, box: to_model(resize(images, types.INTERP_LINEAR, box)),
+        "eval bicubic": lambda images, box: to_model(resize(images, types.INTERP_CUBIC, box)),
+        "train, per sample": train,
+        "resize": lambda images, box: resize(images, types.INTERP_LINEAR),
+        "resize bicubic": lambda images, box: resize(images, types.INTERP_CUBIC),
+        "cast and normalize": lambda images, box: to_model(images),
+        "horizontal_flip": lambda images, box: fn.flip(images),
+        "brightness": lambda images, box: fn.brightness(images, brightness=1.2),
+        "equalize": lambda images, box: fn.equalize(images),
+        "blur 9": lambda images, box: fn.gaussian_blur(images, window_size=9, sigma=1.7),
+        "blur 23": lambda images, box: fn.gaussian_blur(images, window_size=23, sigma=3.8),
+    }
+    return Peer("DALI", {name: runner(graph) for name, graph in graphs.items()}, lambda images: images, give)
 
 
 def _triton_augment() -> Peer:
@@ -227,10 +275,12 @@ def _triton_augment() -> Peer:
 @functools.cache
 def installed(device: torch.device, batched: bool) -> list[Peer]:
     if device.type == "cuda":
-        makers = {"kornia": _kornia, "cvcuda": _cvcuda, **({"triton_augment": _triton_augment} if batched else {})}
+        makers = {"kornia": _kornia, "cvcuda": _cvcuda}
+        makers |= {"triton_augment": _triton_augment, "nvidia.dali": _dali} if batched else {}
     elif batched:
         makers = {"kornia": _kornia}
     else:
         makers = {"cv2": _opencv, "PIL": _pillow, "albumentations": _albumentations, "kornia": _kornia}
         makers["cykooz_resizer"] = _fast_image_resize
-    return [make() for module, make in makers.items() if importlib.util.find_spec(module)]
+    found = importlib.util.find_spec  # which raises if a module's package is missing
+    return [make() for module, make in makers.items() if found(module.split(".")[0]) and found(module)]

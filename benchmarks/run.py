@@ -1,6 +1,7 @@
 """Times every workload at the usual sizes, and exits with 1 if one misses its goal. Prints Markdown."""
 
 import argparse
+import functools
 import itertools
 import re
 import sys
@@ -50,12 +51,17 @@ def main() -> int:
     torch.set_num_threads(options.threads)
     sizes = ["375x500", "1080x1920"] if options.device.type == "cpu" else ["256x375x500", "32x1080x1920", "375x500"]
 
+    @functools.cache
+    def made(size: str, dtype: torch.dtype) -> torch.Tensor:
+        *batch, height, width = map(int, size.split("x"))
+        return photograph_like((*batch, 3, height, width), dtype).to(options.device)
+
     def rows(workloads: list[Workload]) -> Iterator[Row]:
         for workload, size, layout in itertools.product(workloads, options.inputs or sizes, options.layouts):
-            *batch, height, width = map(int, size.split("x"))
             dtype = options.dtype if options.dtype in workload.dtypes else workload.dtype
-            images = LAYOUTS[layout](photograph_like((*batch, 3, height, width), dtype).to(options.device))
-            yield measure(workload, images, layout, not options.no_compile)
+            images = LAYOUTS[layout](made(size, dtype))
+            # A GPU's times are steady, so short rounds will do.
+            yield measure(workload, images, layout, not options.no_compile, quickly=images.is_cuda)
 
     return int(any(row.share_of_goal < 1 for row in print_table(rows(begin(options)))))
 

@@ -21,6 +21,7 @@ class Workload(NamedTuple):
     dtype: torch.dtype = torch.uint8
     is_random: bool = False
     peer_levels: float = 1  # how far from torchvision a peer may be and still count
+    call: tuple[str, tuple[Any, ...]] | None = None  # of a functional, for peers that have torchvision's names
 
     @property
     def dtypes(self) -> list[torch.dtype]:
@@ -41,7 +42,7 @@ def _operation(label: str, name: str, *arguments: Any, level: float = 1, **optio
         "operator": lambda images: operator(images, *plain),
     }
     theirs = getattr(stock, name)
-    return Workload(label, lambda images: theirs(images, *arguments), direct, level, **options)
+    return Workload(label, lambda images: theirs(images, *arguments), direct, level, call=(name, arguments), **options)
 
 
 def _perspective(coefficients: list[float]) -> tuple[Function, dict[str, Function]]:

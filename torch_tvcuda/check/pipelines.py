@@ -43,5 +43,5 @@ def mismatch_of_pipeline(name: str, ours: Callable[[torch.Tensor], torch.Tensor]
 
 def agree(name: str, actual: torch.Tensor, wanted: torch.Tensor) -> bool:
     """One operation is within a level. A later one, such as posterize, can widen that for a few values."""
-    beyond_a_level = (actual.cpu() - wanted.cpu()).abs() > 1.001 * LEVEL
+    beyond_a_level = (actual - wanted.to(actual.device)).abs() > 1.001 * LEVEL
     return beyond_a_level.float().mean().item() <= (0.01 if name in ("SimCLR", "RandAugment") else 0)

@@ -106,7 +106,7 @@ def tolerance(case: Case, images: torch.Tensor, as_on_gpu: bool) -> float:
 
 
 def difference(actual: torch.Tensor, wanted: torch.Tensor) -> float:
-    return (actual.cpu().double() - wanted.cpu().double()).abs().max().item()
+    return (actual.double() - wanted.to(actual.device, torch.float64)).abs().max().item()
 
 
 def mismatch(
