@@ -96,11 +96,13 @@ def test_colour_steps_a_table_and_the_interpreter_agree(seed, on_card):
         v2.ColorJitter(0.5, 0.5, 0.5, 0.5),
         v2.ColorJitter(saturation=0.9),
         v2.RandomSolarize(99, 1),
+        v2.ColorJitter(brightness=0.9),
+        v2.RandomAutocontrast(1),
         v2.RandomChannelPermutation(),
         v2.RandomGrayscale(1),
     ]
     for _ in range(EXAMPLES // 8):
-        chain = [draw.choice(cores), *draw.choices(steps, k=draw.randint(1, 3))]
+        chain = [draw.choice(cores), *draw.choices(steps, k=draw.randint(1, 7))]
         if draw.random() < 0.5:
             chain += [v2.ToDtype(draw.choice(ALL[1:]), scale=True), v2.Normalize(MEAN, STD)]
         layout = draw.choice(["planar", "interleaved", "cropped interleaved"])
@@ -134,7 +136,7 @@ def test_no_chunk_passes_a_tensors_first_or_last_byte(case, layout, emulated):
             assert_matches(case, shifted(LAYOUTS[layout](noise((3, 21, width), torch.uint8)), offset), emulated)
 
 
-@pytest.mark.parametrize("scale", [1.9, 2.9, 4.9, 9.9, 31, 127, 130])
+@pytest.mark.parametrize("scale", [1.7, 1.9, 2.9, 4.4, 4.9, 9.9, 31, 127, 130])
 @pytest.mark.parametrize("options", FILTERS[3:], ids=lambda options: str(Case("resize", options)))
 def test_each_loop_of_a_reduction(scale, options, machine):
     height, width = (7, 230) if scale < 20 else (2, 60)
@@ -189,12 +191,69 @@ def test_hue_is_exact_on_every_colour(turn, machine):
         assert torch.equal(ours, stock.adjust_hue(part, turn))
 
 
-@pytest.mark.parametrize("card", [emulator.TINY, emulator.Card(1, 228 * 1024)], ids=["one copy", "many copies"])
-def test_a_histogram_outlasts_its_16_bit_counters(card, on_card):
-    images = torch.zeros(8, 1, 300, 300, dtype=torch.uint8)
-    images[..., 280:, :] = noise((8, 1, 20, 300), torch.uint8)
+@pytest.mark.parametrize("layout", ["planar", "interleaved", "cropped interleaved"])
+@pytest.mark.parametrize("shape", [(1, 300, 300), (3, 300, 300), (3, 17000, 1), (3, 20, 2040)], ids=str)
+@pytest.mark.parametrize("card", [emulator.TINY, emulator.Card(1, 228 * 1024)], ids=["one table", "one a lane"])
+def test_a_histogram_outlasts_its_narrow_counters(card, shape, layout, on_card):
+    images = noise((2, *shape), torch.uint8)
+    images[..., shape[1] // 15 :, :] = 0
     with on_card(card):
-        assert torch.equal(functional.equalize(images), stock.equalize(images))
+        assert torch.equal(functional.equalize(LAYOUTS[layout](images)), stock.equalize(images))
+
+
+@pytest.mark.parametrize("layout", ["planar", "interleaved"])
+@pytest.mark.parametrize(
+    "transforms",
+    [
+        [v2.RandomAutocontrast(1)],
+        [v2.ColorJitter(contrast=0.5)],
+        [v2.ColorJitter(contrast=0.5), v2.ColorJitter(saturation=0.5)],
+        [v2.RandomEqualize(1), v2.ToDtype(torch.float16, scale=True)],
+    ],
+    ids=["autocontrast", "contrast", "contrast and saturation", "equalize and cast"],
+)
+def test_a_table_for_each_lane_gives_what_one_table_does(transforms, layout, on_card):
+    images, results = (
+        LAYOUTS[layout](noise((2, 3, 261, 203), torch.uint8) // torch.tensor([[[1]], [[2]], [[3]]]).byte()),
+        [],
+    )
+    for card in (emulator.TINY, emulator.Card(1, 228 * 1024)):
+        with on_card(card):
+            torch.manual_seed(0)
+            results.append(Compose(transforms)(images))
+    assert torch.equal(*results)
+
+
+@pytest.mark.parametrize("layout", ["planar", "interleaved"])
+@pytest.mark.parametrize("pairs", range(1, 6))
+def test_steps_between_colour_steps_outlast_their_tables(pairs, layout, emulated):
+    chain = [v2.ColorJitter(brightness=(0.9, 0.9)), v2.ColorJitter(saturation=(1.3, 1.3))] * pairs + [
+        v2.RandomInvert(1)
+    ]
+    images = LAYOUTS[layout](noise((3, 30, 170), torch.uint8))
+    with emulated.must_launch(1):
+        fused = Compose(chain)(images)
+    assert torch.equal(fused, v2.Compose(chain)(images))
+
+
+@pytest.mark.parametrize("dtype", ALL, ids=str)
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("factor", [0.0, 0.7, 1.9])
+def test_brightness_before_contrast_needs_no_launch_of_its_own(factor, channels, dtype, backend):
+    chain = [v2.ColorJitter(brightness=(factor, factor)), v2.ColorJitter(contrast=(0.6, 0.6))]
+    images = backend.put(LAYOUTS["interleaved"](noise((2, channels, 70, 151), dtype)))
+    with backend.must_launch(1):
+        fused = Compose(chain)(images)
+    assert torch.equal(fused, Compose(chain[1:])(Compose(chain[:1])(images)))
+
+
+@pytest.mark.parametrize("sigma", [0.3, 1.5])
+def test_a_vast_blur_kernel_is_the_same_alone_and_beside_a_wider_sigma(sigma, emulated):
+    """Its taps are cut to suit the sigma, which must not move it to the other kernel."""
+    images = noise((3, 150, 150), torch.uint8)
+    with emulated.must_launch():
+        alone = functional.gaussian_blur(images, [201, 201], [sigma])
+    assert torch.equal(alone, launch.blur(images, torch.tensor([sigma] * 2), [40, 40], None, 3, torch.uint8, False))
 
 
 def test_a_negative_mode_leaves_an_image_to_another_call(backend):

@@ -26,8 +26,11 @@ from .stages import (
     Flip,
     ImageSpec,
     InPlace,
+    Operation,
     Pad,
     Paste,
+    Reduce,
+    Reduction,
     Remap,
     Resize,
     SelectChannels,
@@ -136,7 +139,9 @@ class Plan:
             launch.copies = launch.copies or (self.is_view() and not self.overwrites_source)
         elif isinstance(core, Erase):
             launch.copies = launch.copies or self.is_view()
-        if launch.core is not None or launch.family != "view":
+        if isinstance(core, Reduce) and _only_brightens(launch) and core.reduction == Reduction.GREY_MEAN:
+            core = Reduce(Reduction.BRIGHTENED_MEAN)  # doing it twice costs less than storing it
+        elif launch.core is not None or launch.family != "view":
             launch = self._next_launch()
         launch.core, launch.takes_geometry = core, False
         launch.takes_steps = not isinstance(core, (SelectChannels, Paste, Erase, Transpose))
@@ -161,6 +166,13 @@ class Plan:
         is_plain = not is_traced(self.source) and not torch._C._is_torch_function_mode_enabled()
         images = run(self.calls(), self.source, is_plain)
         return images.squeeze(0) if self.unbatched_mask else images
+
+
+def _only_brightens(launch: Launch) -> bool:
+    """With one factor for the whole batch."""
+    if type(launch) is not Launch or launch.core is not None or launch.family != "pixel" or len(launch.steps) != 1:
+        return False
+    return launch.steps[0].operation % Operation.AS_V1 == Operation.BRIGHTNESS
 
 
 def _is_vast(spec: ImageSpec) -> bool:

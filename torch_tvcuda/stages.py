@@ -39,7 +39,7 @@ class Operation:
 
 
 class Reduction:
-    GREY_MEAN, EXTREMA, HISTOGRAM = range(1, 4)
+    GREY_MEAN, EXTREMA, HISTOGRAM, BRIGHTENED_MEAN = range(1, 5)
 
 
 class Statistic:

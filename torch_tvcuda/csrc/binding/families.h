@@ -83,7 +83,12 @@ struct Families {
 
   static at::Tensor reduce(const at::Tensor& images, int64_t reduction, TV_OUTPUT_PARAMETERS) {
     Call<Backend, ReduceJob> call(images, std::nullopt, TV_OUTPUT);
-    call.job.reduction = checked(reduction, Reduction::GreyMean, Reduction::Histogram, "reduction");
+    const Reduction kind =
+        checked(reduction, Reduction::GreyMean, Reduction::BrightenedMean, "reduction");
+    call.job.brightens = kind == Reduction::BrightenedMean;
+    call.job.reduction = call.job.brightens ? Reduction::GreyMean : kind;
+    TORCH_CHECK_VALUE(call.job.steps > 0 || !call.job.brightens, "reduction ", reduction,
+                      " needs a program");
     if (call.job.reduction != Reduction::Histogram) check_grey_or_rgb(images);
     return call.run();
   }

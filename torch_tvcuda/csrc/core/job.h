@@ -111,6 +111,7 @@ struct ResampleJob : Job {
 // Gathers statistics of each image, then runs the program on it.
 struct ReduceJob : Job {
   Reduction reduction;
+  bool brightens;  // before it takes a grey mean, by the first step's factor
 
   TV_INLINE Reduction reduction_of(uint32_t image) const {
     const Reduction own = mode(image, reduction, Reduction::Histogram);

@@ -105,7 +105,7 @@ struct Step {
            operation == Operation::Stretch || operation == Operation::Saturation;
   }
 
-  // The one value that the step takes for a channel.
+  // The one value that the step takes for a channel, if it takes any.
   TV_INLINE float operand(int channel) const {
     const int index = channel - statistics.first_channel;
     switch (operation) {
@@ -121,7 +121,10 @@ struct Step {
         if (operation == Operation::Stretch) return low == high ? bound() : high - low;
         return low == high ? 0 : low;
       }
-      default: return operands[channel];
+      case Operation::Multiply:
+      case Operation::AtLeast:
+      case Operation::AtMost: return operands[channel];
+      default: return 0;
     }
   }
 
@@ -226,6 +229,14 @@ struct Step {
 #undef TV_EACH_PIXEL
   }
 };
+
+// Brightness alone, as a program would do it to values of T.
+template <class T, class Lane, int kCount>
+TV_INLINE void brighten(Lane (&tile)[kCount], float factor) {
+  const Step step{Operation::Brightness, dtype_of<T>(), {}, {}, false, factor, 0, 0};
+  step.apply<false>(tile, [](int) { return Lane{}; });
+  step.settle(tile);
+}
 
 // Any float, NaN included, gives a valid enumerator.
 template <class Enum>

@@ -5,8 +5,9 @@
 
 namespace tvcuda {
 
-// These numbers are stored in exported programs.
-enum class Reduction : int32_t { None, GreyMean, Extrema, Histogram };
+// These numbers are stored in exported programs. The last is for a program that starts with
+// Brightness in the source's dtype, and is the grey mean after that step.
+enum class Reduction : int32_t { None, GreyMean, Extrema, Histogram, BrightenedMean };
 
 constexpr int kLevels = 256;
 

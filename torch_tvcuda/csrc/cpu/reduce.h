@@ -41,12 +41,17 @@ TV_INLINE void for_each_vector(const Storage<T>* const* runs, RunLayout layout, 
     visit(decode_rgb<T>(load_pixels(planes, interleaved, x)), lane_numbers() < columns - x);
 }
 
-std::vector<float> grey_mean(const Job& job, const View& source) {
+std::vector<float> grey_mean(const ReduceJob& job, const View& source, float brightness) {
   Doubles sums{};
   for_each_row(job, source, [&]<class T>(T, const Storage<T>* const* runs, RunLayout layout, int) {
     Floats row{};  // exact for uint8, since a strip is short
     const bool is_rgb = job.channels == 3;
     for_each_vector<T>(runs, layout, [&](Rgb<Floats> pixels, Ints is_real) TV_INLINE_LAMBDA {
+      if (job.brightens) {
+        Floats values[3] = {pixels.r, pixels.g, pixels.b};
+        brighten<T>(values, brightness);
+        pixels = {values[0], values[1], values[2]};
+      }
       row += is_real ? is_rgb ? grey(pixels, sizeof(T) == 1) : pixels.r : 0;
     });
     sums += widened(row, 0) + widened(row, 1);
@@ -115,10 +120,12 @@ std::vector<float> equalised_levels(const Job& job, const View& source) {
 }
 
 void reduce(const ReduceJob& job, int image, int top, int bottom) {
-  const auto gather_statistics = job.reduction == Reduction::GreyMean  ? grey_mean
-                                 : job.reduction == Reduction::Extrema ? extrema
-                                                                       : equalised_levels;
-  const std::vector<float> values = gather_statistics(job, job.source[image]);
+  const View source = job.source[image];
+  const float brightness = job.brightens && job.steps > 0 ? job.program(image)[0].first : 1;
+  const std::vector<float> values =
+      job.reduction == Reduction::GreyMean  ? grey_mean(job, source, brightness)
+      : job.reduction == Reduction::Extrema ? extrema(job, source)
+                                            : equalised_levels(job, source);
   gather_with(job, image, top, bottom, {job.reduction, values.data(), 0});
 }
 

@@ -22,15 +22,8 @@ struct Axes {
           job.source.dtype) {}
 };
 
-// RGB takes wider pieces, since interleaved taps reach three times as far past them.
-template <int kChannels>
-constexpr int kParts = kChannels == 1 ? 2 : 4;
-template <int kChannels>
-constexpr int kMaxByteWarps = kChannels == 1 ? 8 : 6;
-
+constexpr int kMaxByteWarps = 8, kByteResident = 2;
 constexpr int kMostPadding = 2 * kChunkBytes, kMaxTileRows = 128;
-template <int kChannels>
-constexpr int kByteResident = kChannels == 1 ? 3 : 2;
 
 struct ByteTables {
   ByteWeights weights;
@@ -47,15 +40,14 @@ struct ByteBlock : Block<uint8_t, kChannels> {
 
   TV_DEVICE bool blurs() const { return reader.y_margin > 0 || reader.x_margin > 0; }
   // With few taps, an output's rows lie in two groups instead of four.
-  TV_DEVICE bool is_short(int pixel) const {
-    return 2 * reader.x_margin * pixel <= kBand && 2 * reader.y_margin <= kGroup;
+  TV_DEVICE bool is_short() const {
+    return 2 * reader.x_margin <= kBand && 2 * reader.y_margin <= kGroup;
   }
 
   // The rows that a tile adds to those which the warps hold, and any that they reflect.
   TV_DEVICE Range fetched(Stretch rows) const {
     if (!blurs()) return {rows.first, rows.count};
-    const int pixel = reader.source.image.is_interleaved(kChannels, 1) ? kChannels : 1;
-    const int held = (is_short(pixel) ? 1 : 3) * kGroup, top = rows.first - reader.y_margin;
+    const int held = (is_short() ? 1 : 3) * kGroup, top = rows.first - reader.y_margin;
     const int last = top + held + round_up(rows.count, +kGroup) - 1;
     const int lowest =
         lesser(rows.first == strip.top ? top : top + held, 2 * strip.height - 2 - last);
@@ -112,8 +104,7 @@ struct ByteBlock : Block<uint8_t, kChannels> {
 };
 
 template <int kChannels>
-__global__ void __launch_bounds__(kMaxByteWarps<kChannels>* kWarp,
-                                  resident(kByteResident<kChannels>))
+__global__ void __launch_bounds__(kMaxByteWarps* kWarp, resident(kByteResident))
     blur_bytes_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<ByteBlock<kChannels>>();
@@ -122,8 +113,7 @@ __global__ void __launch_bounds__(kMaxByteWarps<kChannels>* kWarp,
     const View image = job.source[strip.image];
     const Axes axes(job, strip);
     if (own_warp() == kFamilyWarp) {
-      const int pixel = image.is_interleaved(kChannels, 1) ? kChannels : 1;
-      shared_at<ByteWeights>(tiling.own_offset)->fill(axes.y, axes.x, pixel);
+      shared_at<ByteWeights>(tiling.own_offset)->fill(axes.y, axes.x);
     } else {
       block.reader.open(image, strip, Border::Reflect, axes.y.radius, axes.x.radius);
       block.tile_rows = tiling.tile_rows;
@@ -132,53 +122,42 @@ __global__ void __launch_bounds__(kMaxByteWarps<kChannels>* kWarp,
   }
   block.open(job, tiling);
   auto& reader = block.reader;
-  HeldRows<kParts<kChannels>> held{};
+  HeldRows<kChannels> held{};
   block.walk(tiling, block, [&](const Turn& turn) {
     const Tile from = reader.complete(turn.index, turn.buffer);
     if (!block.blurs()) return from;
     block.reflect_sides(from, reader.fetches[turn.index & (kPlans - 1)].rows());
-    const int rows = turn.rows.count, reach = 2 * reader.x_margin * from.pixel;
+    const int rows = turn.rows.count;
     const Tile to = block.target.canvas({turn.rows.first, round_up(rows, +kGroup)}, turn.spare);
-    const auto blur = [&](auto kernel) {
-      kernel.run(shared_address(tiling.own_offset), from, block.row_table, to, rows,
-                 block.strip.columns, turn.index == 0, held);
-    };
-    if (block.is_short(from.pixel)) {
-      blur(ByteBlur<kChannels, kParts<kChannels>, 2, 2>{});
-    } else if (reach <= 2 * kBand || kChannels == 1) {
-      blur(ByteBlur<kChannels, kParts<kChannels>, 3, 4>{});
-    } else {
-      blur(ByteBlur<kChannels, kParts<kChannels>, 6, 4>{});
-    }
+    with_layout<uint8_t, kChannels>(to, [&](const Tile& canvas) {
+      const auto blur = [&](auto kernel) {
+        kernel.run(shared_address(tiling.own_offset), from, block.row_table, canvas, rows,
+                   block.strip.columns, turn.index == 0, held);
+      };
+      block.is_short() ? blur(ByteBlur<kChannels, 2, 2>{}) : blur(ByteBlur<kChannels, 3, 4>{});
+    });
     block_barrier();
     return to;
   });
 }
 
-// A warp has one piece of each tile's rows, so tiles are narrow enough to be tall.
+// A warp has one piece of each tile's rows. With little shared memory, tiles of RGB are narrower so
+// that they can be tall.
 template <int kChannels>
 cudaError_t blur_on_tensor_cores(const BlurJob& job, Queue queue) {
-  constexpr int kPiece = kParts<kChannels> * kBand;
-  const int most_columns = kMaxByteWarps<kChannels> * kPiece / kChannels;
-  Tiling tiling(job, kChannels, kByteResident<kChannels>, most_columns, sizeof(ByteTables));
+  const bool is_tight = kChannels > 1 && Card().shared_share(2) < 80 * 1024;
+  const int most_columns = kMaxByteWarps * kPiece / (1 + is_tight);
+  Tiling tiling(job, kChannels, kByteResident, most_columns, sizeof(ByteTables));
   tiling.padding = kMostPadding;
   tiling.cut(
       job,
       lesser(tiling.fitting_rows(kMaxByteRadius, job.x_radius), kMaxTileRows) / kGroup * kGroup,
       job.modes.fields ? 2 : 1, kMaxSide, kGroup);
   tiling.set_margins(kMaxByteRadius, job.x_radius);
-  const int warps = tiling.planes * divide_up(tiling.columns * kChannels / tiling.planes, +kPiece);
+  const int warps = divide_up(tiling.columns, +kPiece);
   return launch(blur_bytes_kernel<kChannels>, tiling.blocks(job),
                 greater(warps * kWarp, +kFewestThreads), tiling.shared_bytes, queue.stream, job,
                 tiling);
-}
-
-// Planes that never meet are blurred apart, in wider tiles.
-bool keeps_planes_apart(const BlurJob& job) {
-  return job.steps == 0 && job.target_channels == job.channels &&
-         !job.source.descriptors.external && !job.target.descriptors.external &&
-         job.source[0].column_stride == 1 &&
-         job.target[0].column_stride == size_of(job.target.dtype);
 }
 
 constexpr int kThreads = 256, kOutputs = 8, kMaxTaps = 2 * kMaxBlurRadius + 1;
@@ -317,8 +296,7 @@ cudaError_t run(const BlurJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
     if (sizeof(T) > 1 || greater(job.y_radius, job.x_radius) > kMaxByteRadius)
       return blur_in_float<T, kChannels>(job, queue);
-    return keeps_planes_apart(job) ? blur_on_tensor_cores<1>(job, queue)
-                                   : blur_on_tensor_cores<kChannels>(job, queue);
+    return blur_on_tensor_cores<kChannels>(job, queue);
   });
 }
 

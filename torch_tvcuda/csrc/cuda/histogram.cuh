@@ -1,61 +1,58 @@
 // A block's histogram of levels, and the table that equalises it.
 //
-// Lanes that count in the same bank wait for each other. So where shared memory allows, each lane
-// has a copy of the counters in a bank of its own. Counters have 16 bits, two to a word.
+// Lanes that count in the same bank wait for each other. So where shared memory allows, they count
+// in a LaneTable, whose words each hold a level's count for every channel.
 #pragma once
 
-#include "tile.cuh"
+#include "program.cuh"
 
 namespace tvcuda::cuda {
 
+constexpr int kCountBits = 10, kMostCount = (1 << kCountBits) - 1;
+
+// The most that a lane's counter can gain from a row.
+TV_INLINE int most_gain(int columns) { return divide_up<uint32_t>(columns, kWarp); }
+
 template <int kChannels>
-class Counters {
+class LaneCounters {
  public:
-  static constexpr int kWords = kChannels * kLevels / 2;  // of each copy
-  static constexpr int kMostCount = 0xffff;
+  TV_DEVICE explicit LaneCounters(LaneTable table) : table_(table) {}
 
-  // There are 2^`copy_bits` copies. Every thread must call `clear`, and then wait at a barrier.
-  TV_DEVICE Counters(int address, int copy_bits) : address_(address), copy_bits_(copy_bits) {}
-
+  // Every thread must call this, and then wait at a barrier.
   TV_DEVICE void clear() const {
 #pragma unroll 1
-    for (int i = own_thread(); i < kWords / 4 << copy_bits_; i += block_threads())
-      *at_address<Chunk>(address_ + i * kChunkBytes) = make_uint4(0, 0, 0, 0);
-  }
-
-  // The most that a counter can gain from a tile.
-  TV_DEVICE int most_gain(int rows, int columns) const {
-    return rows * (divide_up<uint32_t>(columns, kWarp) * kWarp >> copy_bits_);
+    for (int i = own_thread(); i < LaneTable::kBytes / kChunkBytes; i += block_threads())
+      *at_address<Chunk>(table_.address + i * kChunkBytes) = make_uint4(0, 0, 0, 0);
   }
 
   // Returns the function of a channel and a level that counts it.
   TV_DEVICE auto counter() const {
-    const int own = address_ + 4 * (own_lane() & ((1 << copy_bits_) - 1)), pitch = 2 << copy_bits_;
-    return [=](int channel, uint32_t level) {
-      const int address = own + channel * kLevels * pitch + (level & ~1) * pitch;
-      atomicAdd(at_address<uint32_t>(address), (level & 1) * 0xffff + 1);
+    return [own = table_.own()](int channel, uint32_t level) {
+      atomicAdd(at_address<uint32_t>(own + level * LaneTable::kPitch), 1u << channel * kCountBits);
     };
   }
 
-  // Every thread must call this, between barriers. Each starts at another copy, for the banks'
-  // sake.
-  TV_DEVICE void add_to(uint32_t* bins) const {
-    const int copies = 1 << copy_bits_;
+  // Leaves the counters clear. Every thread must call this, between barriers.
+  TV_DEVICE void move_to(uint32_t* bins) const {
 #pragma unroll 1
-    for (int word = own_thread(); word < kWords; word += block_threads()) {
-      uint32_t all = 0, odd = 0;
-#pragma unroll 8
-      for (int i = 0; i < copies; ++i) {
-        const uint32_t both =
-            *at_address<uint32_t>(address_ + 4 * (word * copies + ((word + i) & (copies - 1))));
-        all += both, odd += both >> 16;
+    for (int level = own_thread(); level < kLevels; level += block_threads()) {
+      uint32_t sums[kChannels + 1] = {};  // of each channel's field and those above it
+      TV_UNROLL
+      for (int i = 0; i < LaneTable::kChunks; ++i) {
+        Chunk& four = table_.chunk(level, i);
+        const uint32_t words[4] = {four.x, four.y, four.z, four.w};
+        four = make_uint4(0, 0, 0, 0);
+        TV_UNROLL
+        for (int j = 0; j < 4 * kChannels; ++j) sums[j / 4] += words[j % 4] >> j / 4 * kCountBits;
       }
-      bins[2 * word] += all - (odd << 16), bins[2 * word + 1] += odd;
+      TV_UNROLL
+      for (int c = 0; c < kChannels; ++c)
+        bins[c * kLevels + level] += sums[c] - (sums[c + 1] << kCountBits);
     }
   }
 
  private:
-  int address_, copy_bits_;
+  LaneTable table_;
 };
 
 // One whole warp must call this. It turns a channel's counts into its levels, where they lie.

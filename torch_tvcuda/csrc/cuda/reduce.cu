@@ -2,12 +2,12 @@
 //
 //   1. Summarise: the block scans its strip.
 //   2. Turn the summary into statistics, in shared memory.
-//   3. Apply: walk the same strip again as gather does, mostly from the cache.
+//   3. Apply: walk the same strip again as gather does. Its first tiles are still in shared memory.
 //
 // In a large batch of small images, each is one block and all is one launch. Otherwise blocks share
 // an image, so step 1 is a launch of its own, which leaves a summary for each in scratch. No atomic
 // touches global memory, so nothing must be zeroed first, and a float mean is the same every run.
-// Limited by: memory, and for a histogram the banks of shared memory.
+// Limited by: memory, which waits between the two passes.
 #include "histogram.cuh"
 #include "walk.cuh"
 
@@ -37,8 +37,8 @@ struct Tally {
 };
 
 struct Passes {
-  bool summarises, applies;
-  int part_bytes, copy_bits;
+  bool summarises, applies, has_lane_table;
+  int part_bytes;
   uint8_t* scratch;
 };
 
@@ -50,31 +50,38 @@ int part_bytes(const ReduceJob& job) {
   return may_count(job) ? sizeof(Tally::bins) : sizeof(Summary);
 }
 
-// Few histograms or small ones do not repay the clearing of many copies.
-int copy_bits(const ReduceJob& job) {
+// It serves a histogram, and then a short program's look-ups. Few images or small ones do not repay
+// filling it.
+bool has_lane_table(const ReduceJob& job) {
   constexpr int64_t kFewestPixels = 16384;
   const Card card;
   const int64_t pixels = int64_t(job.height) * job.width;
   const bool is_large = pixels * lesser(job.count, 2 * card.multiprocessors) >=
                         kFewestPixels * 2 * card.multiprocessors;
-  return !job.modes.fields && is_large && card.shared_share(2) >= 80 * 1024 ? 5 : 0;
+  const bool looks_up =
+      job.source.dtype == Dtype::UInt8 && job.target.dtype == Dtype::UInt8 && job.steps <= 2;
+  return !job.modes.fields && (may_count(job) || looks_up) && is_large &&
+         card.shared_share(2) >= 64 * 1024;
 }
 
 Tiling tiling_of(const ReduceJob& job) {
   constexpr int64_t kCachedPixels = 320 * 320, kFewestPixels = 1024;
   const int channels = job.channels == 3 ? 3 : 1;
   Tiling tiling(job, channels, 2, widest_strip(channels, size_of(job.source.dtype)),
-                sizeof(Tally) + (may_count(job) ? channels * kLevels * 2 << copy_bits(job) : 0));
+                sizeof(Tally) + has_lane_table(job) * LaneTable::kBytes);
   tiling.prepare_to_copy(job);
   const int64_t pixels = int64_t(job.height) * job.width;
   const int64_t wanted = tiling.multiprocessors * (pixels <= kCachedPixels ? 2 : 8);
   // Every block reads all of its image's summaries, and a histogram is a long one.
   const int64_t most = lesser<int64_t>(pixels / kFewestPixels, may_count(job) ? 144 : 512);
   const int64_t parts = lesser(wanted / job.count / tiling.groups, most);
-  tiling.cut_into(job, clamp<int64_t>(parts / tiling.across, 1, job.height), tiling.fitting_rows());
-  // A lone mean is limited by memory, which a short tile would leave idle.
-  if (may_count(job) || job.steps > 1) tiling.hurry_first_tile(tiling.fitting_rows());
+  const int tile_rows = lesser(tiling.fitting_rows(), kMostCount / most_gain(tiling.columns));
+  tiling.cut_into(job, clamp<int64_t>(parts / tiling.across, 1, job.height), tile_rows);
   return tiling;
+}
+
+TV_DEVICE LaneTable lane_table(const Tiling& tiling, const Passes& passes) {
+  return {passes.has_lane_table ? shared_address(tiling.own_offset + sizeof(Tally)) : 0};
 }
 
 template <class T, int kChannels>
@@ -89,37 +96,43 @@ class Reducer {
   TV_DEVICE bool counts() const { return reduction_ == Reduction::Histogram; }
 
   // The first warp gets the result, unless that is the histogram.
-  TV_DEVICE Summary summarise(Block<T, kChannels>& block) const {
+  TV_DEVICE Summary summarise(const ReduceJob& job, Block<T, kChannels>& block) const {
     Summary own;
     int most_count = 0;
-    if (counts()) counters().clear();
+    if (counts_by_lane()) counters().clear();
     scan(tiling_, block.strip, block.reader, [&](const Tile& tile, Stretch rows) {
       const auto each_pixel = [&](auto add) {
         read_pixels<T, kChannels>(tile, rows.count, block.strip.columns, add);
       };
-      if (counts()) {
-        const int gain = counters().most_gain(rows.count, block.strip.columns);
-        if ((most_count += gain) > Counters<kChannels>::kMostCount) {
-          flush_counters(), counters().clear(), block_barrier();
-          most_count = gain;
-        }
-        each_pixel([count = counters().counter()](const uint32_t* bits) {
+      const auto count_with = [&](auto count) {
+        each_pixel([&](const uint32_t* bits) {
           TV_UNROLL
           for (int c = 0; c < kChannels; ++c) count(c, level_of<T>(bits[c]));
         });
+      };
+      if (counts_by_lane()) {
+        const int gain = rows.count * most_gain(block.strip.columns);
+        if ((most_count += gain) > kMostCount) flush_counters(), most_count = gain;
+        count_with(counters().counter());
+      } else if (counts()) {
+        count_with(
+            [&](int c, uint32_t level) { atomicAdd(&tally_.bins[c * kLevels + level], 1u); });
       } else if (reduction_ == Reduction::Extrema) {
         each_pixel([&](const uint32_t* bits) { add_extrema(bits, own); });
-      } else if constexpr (sizeof(T) == 1) {
-        // Past 2^23 a float has no fraction, so a sum that is rounded down floors each grey.
-        float sum = 0x1p23f;
-        each_pixel([&](const uint32_t* bits) { sum = __fadd_rz(sum, grey_of(bits)); });
-        own.sum += sum - 0x1p23f;
+      } else if (job.brightens) {
+        const float factor = job.program(block.strip.image)[0].first;
+        const auto brightened = [&](float (&pixel)[3]) {
+          if (sizeof(T) > 1) return brighten<T>(pixel, factor);
+          for (float& value : pixel)
+            value = truncated_level(value * factor);  // in fewer instructions
+        };
+        add_greys(each_pixel, brightened, own);
       } else {
-        each_pixel([&](const uint32_t* bits) { own.sum += grey_of(bits); });
+        add_greys(each_pixel, [](float (&)[3]) {}, own);
       }
     });
     if (!counts()) return merged(own);
-    flush_counters();
+    counts_by_lane() ? flush_counters() : block_barrier();
     return own;
   }
 
@@ -166,6 +179,8 @@ class Reducer {
   }
 
  private:
+  TV_DEVICE bool counts_by_lane() const { return counts() && passes_.has_lane_table; }
+
   TV_DEVICE Summary merged(const Summary& own) const {
     const int offset = tiling_.own_offset + offsetof(Tally, summaries);
     if (reduction_ == Reduction::Extrema) return merged_over_block(own, offset, Summary::merge);
@@ -173,14 +188,14 @@ class Reducer {
     return {merged_over_block(own.sum, offset, [](double& sum, double other) { sum += other; })};
   }
 
-  TV_DEVICE Counters<kChannels> counters() const {
-    return {shared_address(tiling_.own_offset + sizeof(Tally)), passes_.copy_bits};
+  TV_DEVICE LaneCounters<kChannels> counters() const {
+    return LaneCounters<kChannels>(lane_table(tiling_, passes_));
   }
 
   // Every thread must call this.
   TV_DEVICE void flush_counters() const {
     block_barrier();
-    counters().add_to(tally_.bins);
+    counters().move_to(tally_.bins);
     block_barrier();
   }
 
@@ -194,9 +209,21 @@ class Reducer {
     }
   }
 
-  static TV_DEVICE float grey_of(const uint32_t* bits) {
-    const auto value = [&](int c) { return decode<T, float>(bits[c % kChannels]); };
-    return kChannels == 3 ? grey<float>({value(0), value(1), value(2)}, false) : value(0);
+  template <class Pixels, class Change>
+  static TV_DEVICE void add_greys(Pixels each_pixel, Change change, Summary& own) {
+    // Past 2^23 a float has no fraction, so a sum that is rounded down floors each grey.
+    float levels = 0x1p23f;
+    each_pixel([&](const uint32_t* bits) {
+      float pixel[3];
+      TV_UNROLL
+      for (int c = 0; c < 3; ++c) pixel[c] = decode<T, float>(bits[c % kChannels]);
+      change(pixel);
+      const float value =
+          kChannels == 3 ? grey<float>({pixel[0], pixel[1], pixel[2]}, false) : pixel[0];
+      if (sizeof(T) == 1) levels = __fadd_rz(levels, value);
+      if (sizeof(T) > 1) own.sum += value;
+    });
+    own.sum += levels - 0x1p23f;
   }
 
   const Tiling& tiling_;
@@ -219,6 +246,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 2 : 1))
     block.reader.open(job.source[strip.image], strip);
   }
   if (leads_warp(kTargetWarp)) block.aim(job, tiling.strip(job));
+  const bool scans = reduction != Reduction::None && passes.summarises;
   // Decoding a step reads a mean or the extrema, but not a histogram.
   const bool decodes_last = reduction == Reduction::GreyMean || reduction == Reduction::Extrema;
   const auto decode = [&] {
@@ -230,13 +258,13 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 2 : 1))
 
   if (reduction != Reduction::None) {
     const Reducer<T, kChannels> reducer(tiling, passes, reduction);
-    const Summary summary = passes.summarises ? reducer.summarise(block) : reducer.restore();
+    const Summary summary = scans ? reducer.summarise(job, block) : reducer.restore();
     if (!passes.applies) return reducer.save(summary);
     reducer.make_statistics(summary, block.strip);
     block_barrier();
   }
   if (decodes_last) decode();
-  block.copy(tiling);
+  block.copy(tiling, {scans * kTilesLeftByScan, lane_table(tiling, passes)});
 }
 
 }  // namespace
@@ -250,9 +278,10 @@ cudaError_t run(const ReduceJob& job, Queue queue) {
   return with_pixel_type<false>(job, [&]<class T, int kChannels>(Pixel<T, kChannels>) {
     const Tiling tiling = tiling_of(job);
     const auto pass = [&](bool summarises, bool applies) {
-      return launch(reduce_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
-                    queue.stream, job, tiling,
-                    Passes{summarises, applies, part_bytes(job), copy_bits(job), queue.scratch});
+      return launch(
+          reduce_kernel<T, kChannels>, tiling.blocks(job), kThreads, tiling.shared_bytes,
+          queue.stream, job, tiling,
+          Passes{summarises, applies, has_lane_table(job), part_bytes(job), queue.scratch});
     };
     if (tiling.cells == 1) return pass(true, true);
     const cudaError_t error = pass(true, false);

@@ -16,8 +16,10 @@ namespace tvcuda::cuda {
 namespace {
 
 constexpr int kMaxThreads = 224, kMaxStripRows = 128;
-// So many rows stay in registers between rounds. Lanczos has more, which wait in shared memory.
-constexpr int kHeldDepth = 4, kMaxDepth = 6;
+constexpr int kMaxDepth = 6;
+// So many rows stay in registers between rounds. Any more wait in shared memory.
+template <class T>
+constexpr int kHeldRows = sizeof(T) == 1 ? 4 : 2;
 template <int kChannels>
 constexpr int kResident = kChannels < 4 ? 4 : 2;
 // Of one round: source rows, and output rows.
@@ -68,7 +70,7 @@ template <class T, int kChannels>
 TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& tiling) {
   Budget budget{across.kept.length};
   budget.stages = across.sampler.scale <= kMaxStagedScale;
-  const int parked_bytes = greater(down.depth() - kHeldDepth, 0) * kChannels * sizeof(float);
+  const int parked_bytes = greater(down.depth() - kHeldRows<T>, 0) * kChannels * sizeof(float);
   int weights, input_bytes, output_bytes, room;
 #pragma unroll 1
   for (;; budget.columns = divide_up(budget.columns, 2)) {
@@ -96,8 +98,10 @@ TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& 
 
 template <class T, int kChannels>
 class Resampler {
+  static constexpr int kHeldValues = kHeldRows<T> * kChannels;
+
   struct Held {
-    float values[kHeldDepth * kChannels];
+    float values[kHeldValues];
   };
 
  public:
@@ -170,8 +174,7 @@ class Resampler {
         for (float& sum : held.values) sum = -0.f;
         if (stages && own_thread() < block_.strip.columns) {
 #pragma unroll 1
-          for (int i = kHeldDepth * kChannels; i < block_.down.depth() * kChannels; ++i)
-            *parked(i) = -0.f;
+          for (int i = kHeldValues; i < block_.down.depth() * kChannels; ++i) *parked(i) = -0.f;
         }
       }
       if (turn >= 0 && round.finished == round.planned) {
@@ -184,7 +187,7 @@ class Resampler {
 
   TV_DEVICE void open() {
     if (own_warp() == kProgramWarp) block_.decode(job_, tiling_);
-    if (leads_warp(kSourceWarp) || leads_warp(kTargetWarp) || own_warp() == kFamilyWarp) {
+    if (leads_warp(kSourceWarp) || leads_warp(kTargetWarp) || own_warp() >= kFamilyWarp) {
       Strip strip = tiling_.strip(job_);
       const View image = job_.source[strip.image];
       const Resize resize =
@@ -192,11 +195,13 @@ class Resampler {
       const Filter own = job_.filter_of(strip.image);
       const Filter filter = own == Filter::NearestExactRounded ? Filter::NearestExact : own;
       const Axis down(filter, resize.y, strip.top, strip.bottom - strip.top);
-      if (own_warp() == kFamilyWarp) {
+      if (own_warp() >= kFamilyWarp) {
+        constexpr int kOthers = kFamilyWarp * kWarp;
 #pragma unroll 1
-        for (int i = own_lane(); i < down.kept.length; i += kWarp)
+        for (int i = own_thread() - kOthers; i < down.kept.length; i += block_threads() - kOthers)
           rows_.outputs[i] = describe_row(down, down.kept.start + i);
-        if (own_lane() == 0) rows_.outputs[greater(down.kept.length, 0)] = {INT32_MAX, INT32_MAX};
+        if (leads_warp(kFamilyWarp))
+          rows_.outputs[greater(down.kept.length, 0)] = {INT32_MAX, INT32_MAX};
       } else {
         Axis across(filter, resize.x, strip.left, strip.columns);
         const Range remaining = across.kept;
@@ -230,7 +235,10 @@ class Resampler {
     if (fetches) {
       const OutputRow* outputs = rows_.outputs + round.output;
       const int first = greater(turn > 0 ? last.inputs.end() : 0, outputs->first);
-      const int end = lesser(first + block_.budget.inputs, outputs[round.planned - 1].end);
+      // Equal blocks that start together would all fetch at once, and then all filter at once.
+      const int most = turn > 0 || !tiling_.staggers ? block_.budget.inputs
+                                                     : tiling_.staggered(block_.budget.inputs);
+      const int end = lesser(first + most, outputs[round.planned - 1].end);
       round.inputs = {first, greater(end - first, 0)};
       round.finished = __popc(
           __ballot_sync(kAllLanes, own_lane() < round.planned && outputs[own_lane()].end <= end));
@@ -303,20 +311,23 @@ class Resampler {
     } else {
       if (tile.pixel < 0) tile = tile.mirrored(block_.read.count);
       const auto in_layout = [&]<int kInterleaved>(Number<kInterleaved>) {
-        const auto with = [&]<int kPairs>(Number<kPairs>) {
-          return ByteFilter<kChannels, kInterleaved, kPairs>(column, tile);
+        const auto with = [&]<int kTaps>(Number<kTaps>) {
+          return ByteFilter<kChannels, kInterleaved, kTaps>(column, tile);
         };
         // Only the usual numbers of taps have loops of their own. Many come only with shrinking.
-        const auto shrinks = [&]<int kDepth, int kPairs>(Number<kDepth>, Number<kPairs> pairs) {
-          const bool fits = widens && depth == kDepth && taps <= 2 * kPairs;
-          if (fits) stream<kDepth, true>(round, with(pairs), column, canvas, held);
+        const auto shrinks = [&]<int kDepth, int kTaps>(Number<kDepth>, Number<kTaps> most) {
+          const bool fits = widens && depth == kDepth && taps <= kTaps;
+          if (fits) stream<kDepth, true>(round, with(most), column, canvas, held);
           return fits;
         };
-        if (depth == 2 && taps <= 4) return of_depth(Number<2>{}, with(Number<2>{}));
+        if (depth == 2 && taps <= 4) return of_depth(Number<2>{}, with(Number<4>{}));
         if constexpr (kChannels == 3) {
-          if (depth == 4 && taps <= 6) return of_depth(Number<4>{}, with(Number<3>{}));
-          if (shrinks(Number<2>{}, Number<3>{}) || shrinks(Number<4>{}, Number<4>{}) ||
-              shrinks(Number<2>{}, Number<5>{}) || shrinks(Number<2>{}, Number<10>{}))
+          if (depth == 4 && taps <= 6) return of_depth(Number<4>{}, with(Number<6>{}));
+          // The odd number is one that saves a load in this layout.
+          if (shrinks(Number<2>{}, Number<6>{}) ||
+              shrinks(Number<kInterleaved ? 4 : 2>{}, Number<kInterleaved ? 7 : 9>{}) ||
+              shrinks(Number<4>{}, Number<8>{}) || shrinks(Number<2>{}, Number<10>{}) ||
+              shrinks(Number<2>{}, Number<20>{}))
             return;
         }
         of_any_depth(with(Number<0>{}));
@@ -330,9 +341,9 @@ class Resampler {
     return sizeof(T) > 1 && weight != weight ? sum : fmaf(value, weight, sum);
   }
 
-  // A thread's place for a value of the rows past kHeldDepth.
+  // A thread's place for a value past kHeldValues.
   TV_DEVICE float* parked(int index) const {
-    const int line = index - kHeldDepth * kChannels;
+    const int line = index - kHeldValues;
     return at_address<float>(block_.budget.parking +
                              4 * (line * block_.strip.columns + own_thread()));
   }
@@ -341,8 +352,8 @@ class Resampler {
   TV_DEVICE void keep(const float (&values)[kCount], Held& kept) const {
     TV_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      if (i < kHeldDepth * kChannels) kept.values[i % (kHeldDepth * kChannels)] = values[i];
-      if (i >= kHeldDepth * kChannels) *parked(i) = values[i];
+      if (i < kHeldValues) kept.values[i % kHeldValues] = values[i];
+      if (i >= kHeldValues) *parked(i) = values[i];
     }
   }
 
@@ -354,7 +365,7 @@ class Resampler {
     float held[kCount];
     TV_UNROLL
     for (int i = 0; i < kCount; ++i)
-      held[i] = i < kHeldDepth * kChannels ? kept.values[i % (kHeldDepth * kChannels)] : *parked(i);
+      held[i] = i < kHeldValues ? kept.values[i % kHeldValues] : *parked(i);
     const Stretch inputs = round.inputs;
     const OutputRow* output = rows_.outputs + round.output;
     const OutputRow* const last = output + round.finished;
@@ -466,6 +477,7 @@ cudaError_t run(const ResampleJob& job, Queue queue) {
     // A small job gains nothing from more, and asking for it takes time.
     const bool is_large = tiling.blocks(job) > 2 * tiling.multiprocessors;
     tiling.shared_bytes = is_large ? tiling.shared_limit : kUsualSharedBytes;
+    tiling.staggers = is_even && is_large;
     const int threads = greater(round_up(tiling.columns, kWarp), kFewestThreads);
     return launch(resample_kernel<T, kChannels>, tiling.blocks(job), threads, tiling.shared_bytes,
                   queue.stream, job, tiling);

@@ -82,12 +82,24 @@ TV_DEVICE ColumnState weigh_column(const Axis& axis, int index, Stretch read, bo
     for (int group = 0; group < column.count; ++group)
       *at_address<Chunk>(column.weights + group * column.pitch) = make_uint4(0, 0, 0, 0);
     int total = 0;
+    const auto weigh = [&](auto weight_of) {
 #pragma unroll 1
-    for (uint32_t k = 0; k < inputs.count; ++k) {
-      const int input = mirrored ? inputs.end() - 1 - k : inputs.first + k;
-      const int weight = __float2int_rn(axis.weight(taps, input) * gain);
-      at_address<int16_t>(column.weights + k / kGroupTaps * column.pitch)[k % kGroupTaps] = weight;
-      total += weight;
+      for (uint32_t k = 0; k < inputs.count; k += 2) {
+        int pair[2];
+        TV_UNROLL
+        for (int i = 0; i < 2; ++i) {
+          const int input = mirrored ? inputs.end() - 1 - (k + i) : inputs.first + (k + i);
+          total += pair[i] = __float2int_rn(weight_of(input) * gain) & -(k + i < inputs.count);
+        }
+        *at_address<uint32_t>(column.weights + k / kGroupTaps * column.pitch + k % kGroupTaps * 2) =
+            __byte_perm(pair[0], pair[1], 0x5410);
+      }
+    };
+    // The usual filter has a loop of its own, since a block waits for this one.
+    if (const Axis own = axis; own.sampler.filter == Filter::AntialiasedBilinear) {
+      weigh([&](int input) { return own.weight(taps, input); });
+    } else {
+      weigh([&](int input) { return axis.weight(taps, input); });
     }
     column.factor = 1.f / total;
     return column;
@@ -103,10 +115,13 @@ TV_DEVICE ColumnState weigh_column(const Axis& axis, int index, Stretch read, bo
   }
 }
 
-// Filters rows of uint8 for one column, two taps an instruction. It keeps kPairs pairs of weights
-// in registers; or with 0, reads any number as it goes.
-template <int kChannels, bool kInterleaved, int kPairs>
+// Filters rows of uint8 for one column, two taps an instruction. It keeps kTaps weights in
+// registers; or with 0, reads any number as it goes.
+template <int kChannels, bool kInterleaved, int kTaps>
 class ByteFilter {
+  static constexpr int kPixel = kInterleaved ? kChannels : 1, kPairs = (kTaps + 1) / 2;
+  static constexpr int kBytes = (kTaps ? kTaps : kGroupTaps) * kPixel;
+
  public:
   static constexpr bool kIsShort = kPairs > 0 && kPairs <= 4;
 
@@ -134,7 +149,7 @@ class ByteFilter {
         const Chunk all = *at_address<Chunk>(group);
         const uint32_t weights[4] = {all.x, all.y, all.z, all.w};
         add(first, weights, sums);
-        first += (kInterleaved ? kChannels : 1) * kGroupTaps;
+        first += kPixel * kGroupTaps;
       }
     }
     TV_UNROLL
@@ -146,7 +161,7 @@ class ByteFilter {
   TV_DEVICE void add(int first, const uint32_t (&weights)[kCount], int (&sums)[kChannels]) const {
     if constexpr (kInterleaved) {
       uint32_t words[(2 * kCount * kChannels + 3) / 4];
-      load_words(first, words);
+      load_words<kBytes>(first, words);
       TV_UNROLL
       for (int pair = 0; pair < kCount; ++pair) {
         TV_UNROLL
@@ -166,7 +181,7 @@ class ByteFilter {
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) {
         uint32_t words[(kCount + 1) / 2];
-        load_words(first + c * tile_.plane, words);
+        load_words<kBytes>(first + c * tile_.plane, words);
         TV_UNROLL
         for (int pair = 0; pair < kCount; ++pair) {
           sums[c] = pair % 2 ? dot_high(weights[pair], words[pair / 2], sums[c])

@@ -39,23 +39,31 @@ class alignas(16) Target {
   }
 
   // Runs the colour steps, and moves a tile that is no canvas to `spare` if it needs to be one.
-  // Returns what remains to be stored, which may be nothing. Every thread must call this.
+  // Returns what remains to be stored, which with kMayStore may be nothing. Every thread must call
+  // this.
+  template <bool kMayStore>
   TV_DEVICE Tile colour(const Program& program, const Tile& tile, Stretch rows, bool may_move,
                         int spare) const {
     if constexpr (sizeof(T) > 1) {
       return tile;
     } else {
       const int steps = kChannels == 3 ? program.colour_count : 0;
-      if constexpr (kChannels == 3) {
-        if (tile.pixel == 3 && planes_ == 3 && shift_ == 0 && stores_chunks(program))
-          return separate(program, tile, rows), Tile{};
-      }
-      const bool moves = may_move && stores_chunks(program) && !is_canvas(tile, rows.first);
+      const bool moves = may_move && stores_chunks(program) && !is_canvas(tile, rows.first) &&
+                         !separates(program, tile);
       if (steps == 0 && !moves) return tile;
+      // After heavy steps, a barrier and a second loop cost more than storing single bytes.
+      const bool stores = kMayStore && program.is_heavy && !program.converts && tile.pixel > 0 &&
+                          planes_ == 3 && adjacent_;
       const Tile to = moves ? canvas(rows, spare) : tile;
-      const Extent extent =
-          joined(rows.count, tile.is_gapless(columns_) && to.is_gapless(columns_));
-      if constexpr (kChannels == 3) run_steps(steps, tile, extent);
+      const Extent extent = joined(
+          rows.count, tile.is_gapless(columns_) && (stores ? gapless_ : to.is_gapless(columns_)));
+      if constexpr (kChannels == 3) {
+        run_steps(steps - stores, tile, extent);
+        if (stores) {
+          const View planes{first_ + rows.first * row_stride_, plane_stride_, row_stride_, 1};
+          return run_step(steps - 1, tile, extent, [&](Tile) { return planes; }), Tile{};
+        }
+      }
       if (moves) move(tile, to, extent);
       block_barrier();
       return to;
@@ -73,21 +81,25 @@ class alignas(16) Target {
 
   // Whether a family may store its results itself, in the image's own rows and the strip's columns.
   TV_DEVICE bool is_direct(const Program& program) const {
-    return program.count == 0 && !program.converts && planes_ == kChannels && adjacent_ &&
-           row_stride_ <= UINT32_MAX;
+    return program.count == 0 && !program.converts && planes_ == kChannels && adjacent_;
   }
   TV_DEVICE View view() const { return {first_, plane_stride_, row_stride_, sizeof(T)}; }
 
   // Every thread must call this.
-  TV_DEVICE void store(const Program& program, const Tile& tile, Stretch rows) const {
+  TV_DEVICE void store(const Program& program, const Tile& tile, Stretch rows,
+                       LaneTable by_lane = {}) const {
     const bool joins = gapless_ && tile.is_gapless(columns_);
     const Runs runs{tile, first_ + rows.first * row_stride_, joins ? 1 : rows.count,
                     joins ? rows.count * columns_ : columns_};
     if constexpr (sizeof(T) == 1) {
+      if (separates(program, tile)) {
+        return program.converts ? store_chunks<uint8_t, true, 3>(program, runs, by_lane)
+                                : store_chunks<uint8_t, false, 3>(program, runs);
+      }
       if (stores_chunks(program)) {
         if (shift_ == 2) return store_chunks<uint32_t, true>(program, runs);
         if (shift_ == 1) return store_chunks<uint16_t, true>(program, runs);
-        return program.converts ? store_chunks<uint8_t, true>(program, runs)
+        return program.converts ? store_chunks<uint8_t, true>(program, runs, by_lane)
                                 : store_chunks<uint8_t, false>(program, runs);
       }
     }
@@ -113,6 +125,12 @@ class alignas(16) Target {
     return program.tabulates && adjacent_;
   }
 
+  // Hue and equalize make planes of interleaved bytes, which need no canvas.
+  TV_DEVICE bool separates(const Program& program, const Tile& tile) const {
+    return kChannels == 3 && tile.pixel == 3 && planes_ == 3 && shift_ == 0 &&
+           stores_chunks(program);
+  }
+
   TV_DEVICE uint32_t low_address(int row) const {
     return uintptr_t(first_) + row * uint32_t(row_stride_);
   }
@@ -130,19 +148,30 @@ class alignas(16) Target {
     return tile.pixel == pixel_ && skew % kChunkBytes == 0;
   }
 
+  template <int kCount>
+  static TV_DEVICE void look_up(int table, uint32_t (&levels)[kCount]) {
+    if (table == 0) return;
+    TV_UNROLL
+    for (uint32_t& level : levels) level = *at_address<uint8_t>(table + level);
+  }
+
   // `to` is a tile or the target's planes. `change(pixel)` returns whether it is sure of its
   // result. If not, `surely` starts again.
   template <class To, class Change, class Surely>
-  static TV_DEVICE void transform(Tile from, To to, Extent extent, Change change, Surely surely) {
+  static TV_DEVICE void transform(Tile from, To to, Extent extent, SideTables sides, Change change,
+                                  Surely surely) {
     for_each_piece(extent.rows, extent.columns, [&]<int kPixels>(Piece<kPixels> piece) {
       uint32_t levels[kPixels * kChannels];
       bool sure[kPixels], all_sure = true;
       piece.template load<T>(from, levels);
+      look_up(sides.before, levels);
       TV_UNROLL
       for (int i = 0; i < kPixels; ++i) all_sure &= sure[i] = change(levels + i * kChannels);
+      look_up(sides.after, levels);
       TV_UNROLL
       for (int i = 0; i < kPixels; ++i) {
-        if (sure[i]) piece.template store<kChannels>(to, i, levels + i * kChannels);
+        if (sure[i] || std::is_same_v<To, View>)
+          piece.template store<kChannels>(to, i, levels + i * kChannels);
       }
       if (all_sure) return;
       TV_UNROLL
@@ -151,7 +180,7 @@ class alignas(16) Target {
         const Piece<1> pixel{piece.y, piece.x + i * kWarp};
         uint32_t own[kChannels];
         pixel.load<T>(from, own);
-        surely(own);
+        look_up(sides.before, own), surely(own), look_up(sides.after, own);
         pixel.store<kChannels>(to, 0, own);
       }
     });
@@ -161,47 +190,32 @@ class alignas(16) Target {
     TV_DEVICE bool operator()(uint32_t*) const { return true; }
   };
 
+  template <class Place>
+  static TV_DEVICE void run_step(int step, Tile tile, Extent extent, Place place) {
+    Program::with_colour_step(step, [&](auto run, auto surely) {
+      with_layout<T, 3>(tile, [&](Tile own) {
+        transform(own, place(own), extent, Program::sides_of(step), run, surely);
+      });
+    });
+  }
+
   // Each is a loop of its own, in place. A thread has the same pixels in all of them and in what
   // follows, so unless the tile is mirrored no barrier comes between.
   static TV_DEVICE void run_steps(int steps, Tile tile, Extent extent) {
     const Tile ascending = tile.pixel < 0 ? tile.mirrored(extent.columns) : tile;
 #pragma unroll 1
-    for (int step = 0; step < steps; ++step) {
-      Program::with_colour_step(step, [&](auto run, auto surely) {
-        with_layout<T, 3>(ascending, [&](Tile own) { transform(own, own, extent, run, surely); });
-      });
-    }
+    for (int step = 0; step < steps; ++step)
+      run_step(step, ascending, extent, [](Tile own) { return own; });
     if (steps > 0 && tile.pixel < 0) block_barrier();
   }
 
   static TV_DEVICE void move(Tile from, Tile any, Extent extent) {
     with_layout<T, kChannels>(any, [&](Tile to) {
-      const auto copy = [&](Tile own) { transform(own, to, extent, Keep{}, Keep{}); };
+      const auto copy = [&](Tile own) { transform(own, to, extent, {}, Keep{}, Keep{}); };
       if (from.pixel > 0) return with_layout<T, kChannels>(from, copy);
       if (from.pixel == -1 || kChannels == 1) return copy(with_pitch<T, -1>(from));
       copy(with_pitch<T, -kChannels>(from));
     });
-  }
-
-  // Hue and equalize make planes of interleaved pixels. The last loop stores those as it goes.
-  TV_DEVICE void separate(const Program& program, Tile any, Stretch rows) const {
-    const Tile tile = with_pitch<T, 3>(any);
-    const Extent extent = joined(rows.count, gapless_ && tile.is_gapless(columns_));
-    const View planes{first_ + rows.first * row_stride_, plane_stride_, row_stride_, 1};
-    const auto finish = [&](auto run, auto surely) {
-      transform(tile, planes, extent, run, surely);
-    };
-    const int steps = program.colour_count;
-    const bool ends_in_hue = steps > 0 && !program.converts && Program::is_hue(steps - 1);
-    run_steps(steps - ends_in_hue, tile, extent);
-    if (ends_in_hue) return Program::with_hue(steps - 1, finish);
-    if (!program.converts) return finish(Keep{}, Keep{});
-    const auto look_up = [](uint32_t* pixel) {
-      TV_UNROLL
-      for (int c = 0; c < 3; ++c) pixel[c] = shared_at<uint8_t>(Program::table(c))[pixel[c]];
-      return true;
-    };
-    finish(look_up, look_up);
   }
 
   // The quotient, which is known to be below kBound.
@@ -214,9 +228,11 @@ class alignas(16) Target {
   }
 
   // A team of lanes stores each run: whole chunks, and single elements before and after.
-  template <class Out, bool kLooksUp>
-  TV_DEVICE void store_chunks(const Program& program, const Runs& runs) const {
-    constexpr int kSize = sizeof(Out), kPerChunk = kChunkBytes / kSize;
+  // Elements that lie kApart in the tile go in words instead, so that lanes do not meet in a bank.
+  template <class Out, bool kLooksUp, int kApart = 1>
+  TV_DEVICE void store_chunks(const Program& program, const Runs& runs,
+                              LaneTable by_lane = {}) const {
+    constexpr int kSize = sizeof(Out), kPerChunk = kApart > 1 ? 4 : kChunkBytes / kSize;
     const int length = runs.columns * pixel_, count = runs.rows * planes_;
     int team = block_threads(), first = 0, step = 1;
     if (count > 3) {
@@ -228,18 +244,22 @@ class alignas(16) Target {
     }
     const int member = own_thread() - first * team;
     // With a team that the channels divide, each lane's chunks all start with the same channel.
-    const bool cycles = kLooksUp && kChannels > 1 && pixel_ > 1 && !program.is_uniform;
+    const bool cycles =
+        kLooksUp && kApart == 1 && kChannels > 1 && pixel_ > 1 && !program.is_uniform;
     if (cycles) team -= uint32_t(team) % kChannels;
     if (first >= step || member >= team) return;
-    const int tables = shared_address(Program::table(0));
-    const int table_bytes = program.is_uniform ? 0 : Program::table(1) - Program::table(0);
+    const int tables = by_lane.address ? by_lane.own() : shared_address(Program::table(0));
+    const int table_bytes = program.is_uniform ? 0
+                            : by_lane.address  ? 1
+                                               : Program::table(1) - Program::table(0);
+    const uint32_t pitch = by_lane.address ? LaneTable::kPitch : kSize;
 #pragma unroll 1
     for (int run = first; run < count; run += step) {
       const uint32_t plane = small_quotient<kChannels>(run, runs.rows),
                      row = run - plane * runs.rows;
       const int from = runs.tile.at(plane, row, 0);
       uint8_t* const to = runs.to + plane * plane_stride_ + row * row_stride_;
-      const int head = lesser(-from & (kPerChunk - 1), length);
+      const int head = lesser(-(kApart > 1 ? int(uintptr_t(to)) : from) & (kPerChunk - 1), length);
       const int body = (length - head) & -kPerChunk;
       const auto table = [&](uint32_t element) {
         return tables + table_bytes * (cycles ? element % kChannels : plane);
@@ -248,23 +268,36 @@ class alignas(16) Target {
       int own_tables[kChannels];
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) own_tables[c] = table(start + c);
-#pragma unroll 1
+      const auto entry = [&](uint32_t element, int own_table) -> uint32_t {
+        const uint8_t level = *at_address<uint8_t>(from + element * kApart);
+        return kLooksUp ? *at_address<Out>(own_table + level * pitch) : level;
+      };
+#pragma unroll(kApart > 1 ? 2 : 1)
       for (uint32_t i = start; i < head + body; i += team * kPerChunk) {
-        store_global(to + uint64_t(i) * kSize, kLooksUp ? looked_up<Out>(from + i, own_tables)
-                                                        : *at_address<Chunk>(from + i));
+        if constexpr (kApart > 1) {
+          store_global(to + i, word_of([&](int k) { return entry(i + k, own_tables[0]); }));
+        } else {
+          store_global(to + uint64_t(i) * kSize, kLooksUp
+                                                     ? looked_up<Out>(from + i, own_tables, pitch)
+                                                     : *at_address<Chunk>(from + i));
+        }
       }
 #pragma unroll 1
       for (int i = member; i < length - body; i += team) {
         const uint32_t element = i < head ? i : i + body;
-        const uint8_t level = *at_address<uint8_t>(from + element);
-        store_global<Out>(to + element * kSize,
-                          kLooksUp ? at_address<Out>(table(element))[level] : level);
+        store_global<Out>(to + element * kSize, entry(element, table(element)));
       }
     }
   }
 
+  template <class Bytes>
+  static TV_DEVICE uint32_t word_of(Bytes byte) {
+    return __byte_perm(__byte_perm(byte(0), byte(1), 0x40), __byte_perm(byte(2), byte(3), 0x40),
+                       0x5410);
+  }
+
   template <class Out>
-  static TV_DEVICE Chunk looked_up(int from, const int (&tables)[kChannels]) {
+  static TV_DEVICE Chunk looked_up(int from, const int (&tables)[kChannels], uint32_t pitch) {
     constexpr int kSize = sizeof(Out), kPerWord = 4 / kSize;
     using Levels =
         std::conditional_t<kSize == 1, uint4, std::conditional_t<kSize == 2, uint2, uint32_t>>;
@@ -274,17 +307,14 @@ class alignas(16) Target {
     // One dot product picks a byte, scales it and adds the table's offset.
     const auto entry = [&](int i) -> uint32_t {
       return *at_address<Out>(
-          __dp4a(levels[i / 4], uint32_t(kSize) << i % 4 * 8, uint32_t(tables[i % kChannels])));
+          __dp4a(levels[i / 4], pitch << i % 4 * 8, uint32_t(tables[i % kChannels])));
     };
     TV_UNROLL
     for (int word = 0; word < 4; ++word) {
       const int i = word * kPerWord;
       if constexpr (kSize == 4) words[word] = entry(i);
       if constexpr (kSize == 2) words[word] = __byte_perm(entry(i), entry(i + 1), 0x5410);
-      if constexpr (kSize == 1) {
-        words[word] = __byte_perm(__byte_perm(entry(i), entry(i + 1), 0x40),
-                                  __byte_perm(entry(i + 2), entry(i + 3), 0x40), 0x5410);
-      }
+      if constexpr (kSize == 1) words[word] = word_of([&](int k) { return entry(i + k); });
     }
     return make_uint4(words[0], words[1], words[2], words[3]);
   }
@@ -304,7 +334,7 @@ class alignas(16) Target {
           const int pixel = lesser(i / kChannels * kWarp + own_lane(), count - 1);
           bits[i] = runs.tile.template bits<T>(i % kChannels, y, x + pixel);
         }
-        if (program.converts) program.template interpret<true>(bits);
+        if (program.converts) program.interpret(bits);
         uint8_t* const to = runs.to + y * row_stride_ + x * column_stride_;
         if (shift_ == 0) store_lanes<uint8_t>(bits, to, count);
         if (shift_ == 1) store_lanes<uint16_t>(bits, to, count);

@@ -147,12 +147,14 @@ TV_DEVICE void for_each_pixel(int rows, int columns, Visitor visit) {
   }
 }
 
-// The `kCount` words from any byte of shared memory. It reads up to four bytes more.
-template <int kCount>
-TV_DEVICE void load_words(int address, uint32_t (&words)[kCount]) {
-  const uint32_t* aligned = at_address<uint32_t>(address & ~3);
+// Words from any byte of shared memory, of which kBytes are right. It reads up to four bytes more.
+// They start `further` bytes on, which is a whole number of words.
+template <int kBytes, int kCount>
+TV_DEVICE void load_words(int address, uint32_t (&words)[kCount], int further = 0) {
+  const uint32_t* aligned = at_address<uint32_t>((address & ~3) + further);
   TV_UNROLL
-  for (int i = 0; i < kCount; ++i) words[i] = word_at(aligned[i], aligned[i + 1], address);
+  for (int i = 0; i < kCount; ++i)
+    words[i] = word_at(aligned[i], aligned[i + (4 * i + 1 < kBytes)], address);
 }
 
 }  // namespace tvcuda::cuda

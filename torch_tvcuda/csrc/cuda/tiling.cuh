@@ -87,7 +87,7 @@ struct Tiling {
   int multiprocessors, resident, shared_limit;  // `resident` blocks share a multiprocessor
   int64_t source_pixels = 0;  // of an image, if the work grows with those and the host knows them
   int missing_rows = 0;       // of the first tile
-  bool has_third_buffer = false;
+  bool has_third_buffer = false, staggers = false;
   int padding = 0;  // that a family may add to each run of a tile with margins
 
   // Strips are of even widths, in whole chunks: 224 columns are 112 + 112, not 128 + 96.
@@ -132,8 +132,8 @@ struct Tiling {
     constexpr int kFewestPixels = 128, kSetupPixels = 2048;
     const int64_t units = int64_t(job.count) * groups * across;
     const int fewest = divide_up(job.height, most_rows);
-    const int most =
-        greater(job.height / greater(divide_up(+kFewestPixels, columns), multiple), fewest);
+    const int most = greater(
+        divide_up(job.height, greater(divide_up(+kFewestPixels, columns), multiple)), fewest);
     const int64_t pixels = greater(int64_t(job.height) * job.width, source_pixels);
     const bool is_small =
         int64_t(job.count) * groups * pixels < int64_t(multiprocessors) * resident * kSetupPixels;
@@ -206,6 +206,17 @@ struct Tiling {
     const int end = top + (index + 1) * tile_rows - missing_rows,
               first = greater(end - tile_rows, top);
     return {first, lesser(end, bottom) - first};
+  }
+
+  // A different share of `count` for each block of a multiprocessor, whether those are neighbours
+  // or a whole card apart.
+  TV_DEVICE int staggered(int count) const {
+    const uint32_t place = (blockIdx.x + blockIdx.x / multiprocessors) % resident;
+    return divide_up<uint32_t>(count * (place + 1), resident);
+  }
+
+  TV_DEVICE int last_tile(int top, int bottom) const {
+    return uint32_t(bottom - 1 - top + missing_rows) / tile_rows;
   }
 
   TV_DEVICE bool share_a_buffer(int address, int other) const {

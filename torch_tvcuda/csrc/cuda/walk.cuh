@@ -20,13 +20,12 @@ TV_DEVICE State& block_state() {
 // The last warp plans this many tiles at a time, a lane for each, two turns ahead of their use.
 constexpr int kPlannedTiles = 8, kPlans = 2 * kPlannedTiles;
 
-// Calls `visit(turn, rows)` on the lanes that have a tile to plan.
+// Calls `visit(turn)` on the lanes that may have a tile to plan.
 template <class Visitor>
-TV_DEVICE void plan_ahead(const Tiling& tiling, int top, int bottom, int turn, Visitor visit) {
+TV_DEVICE void plan_ahead(int turn, Visitor visit) {
   if (uint32_t(turn + 2) % kPlannedTiles != 0) return;
-  const int lane = own_thread() - (block_threads() - kWarp), own = turn + 2 + lane;
-  if (uint32_t(lane) >= kPlannedTiles) return;
-  if (const Stretch rows = tiling.tile(top, bottom, own); rows.count > 0) visit(own, rows);
+  const int lane = own_thread() - (block_threads() - kWarp);
+  if (uint32_t(lane) < kPlannedTiles) visit(turn + 2 + lane);
 }
 
 // The source of a strip, and the plans to fetch its tiles.
@@ -78,6 +77,12 @@ struct Turn {
   int buffer, spare;  // the one that was fetched into, and the other
 };
 
+// What a scan of the same strip has left: its first tiles, and memory that it no longer needs.
+struct Leftovers {
+  int tiles = 0;
+  LaneTable table;
+};
+
 template <class T, int kChannels>
 struct Writer {
   Target<T, kChannels> target;
@@ -103,7 +108,8 @@ struct Writer {
   // With kEarly the next tile is asked for first, and a third buffer is the spare one. Every thread
   // must call this.
   template <bool kEarly = false, class Fetcher, class Maker>
-  TV_DEVICE void walk(const Tiling& tiling, Fetcher& reader, Maker make) const {
+  TV_DEVICE void walk(const Tiling& tiling, Fetcher& reader, Maker make,
+                      Leftovers left = {}) const {
     if (strip.is_empty()) return;
     int buffer = shared_address(tiling.buffers[kEarly]);
     const int both = shared_address(tiling.buffers[0]) + shared_address(tiling.buffers[1]);
@@ -113,14 +119,15 @@ struct Writer {
       const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
       const bool is_last = turn >= 0 && rows.end() >= strip.bottom, asks = turn > -2 && !is_last;
       if (turn > -2) await_copies();
-      if (kEarly && asks) reader.request(turn + 1, both - buffer);
+      if (kEarly && asks && turn + 1 >= left.tiles) reader.request(turn + 1, both - buffer);
       Tile made{};
       if (turn >= 0) {
         const Tile tile = make(Turn{turn, rows, buffer, both - buffer});
         const bool is_canvas = !kEarly && !tiling.share_a_buffer(tile.origin, buffer);
         if (tile.pixel != 0) {
-          made = target.colour(program, tile, rows, kEarly ? tiling.has_third_buffer : !is_canvas,
-                               kEarly ? shared_address(tiling.buffers[2]) : both - buffer);
+          made = target.template colour<kEarly>(
+              program, tile, rows, kEarly ? tiling.has_third_buffer : !is_canvas,
+              kEarly ? shared_address(tiling.buffers[2]) : both - buffer);
         }
       }
       // A family that asks late must first see that all have stored what they read.
@@ -128,10 +135,12 @@ struct Writer {
       if (kEarly || (made.pixel != 0 && tiling.share_a_buffer(made.origin, buffer)))
         buffer = both - buffer;
       if (!kEarly && asks) reader.request(turn + 1, buffer);
-      plan_ahead(tiling, strip.top, strip.bottom, turn,
-                 [&](int later, Stretch own) { reader.plan(later, own); });
-      if (turn == -1) program.tabulate();
-      if (made.pixel != 0) target.store(program, made, rows);
+      plan_ahead(turn, [&](int later) {
+        const Stretch own = tiling.tile(strip.top, strip.bottom, later);
+        if (own.count > 0) reader.plan(later, own);
+      });
+      if (turn == -1) program.tabulate(left.table);
+      if (made.pixel != 0) target.store(program, made, rows, left.table);
       if (is_last) return;
     }
   }
@@ -142,30 +151,33 @@ struct Block : Writer<T, kChannels> {
   Reader<T, kChannels> reader;
 
   // Where the source's tile is the result. The tiling must be one for copying.
-  TV_DEVICE void copy(const Tiling& tiling) {
-    this->template walk<true>(
-        tiling, reader, [&](const Turn& turn) { return reader.complete(turn.index, turn.buffer); });
+  TV_DEVICE void copy(const Tiling& tiling, Leftovers left = {}) {
+    const auto fetched = [&](const Turn& turn) { return reader.complete(turn.index, turn.buffer); };
+    this->template walk<true>(tiling, reader, fetched, left);
   }
 };
 
-// Calls `visit(tile, rows)` down a strip that is only read. Every thread must call this.
+// A scan goes up its strip, so it leaves the first tiles where `copy` would fetch them to.
+constexpr int kTilesLeftByScan = 2;
+
+// Calls `visit(tile, rows)` on a strip that is only read. Every thread must call this.
 template <class T, int kChannels, class Visitor>
 TV_DEVICE void scan(const Tiling& tiling, const Strip& strip, Reader<T, kChannels>& reader,
                     Visitor visit) {
   if (strip.is_empty()) return;
-  int buffer = shared_address(tiling.buffers[0]), other = shared_address(tiling.buffers[1]);
+  const int last = tiling.last_tile(strip.top, strip.bottom);
+  const auto rows = [&](int turn) { return tiling.tile(strip.top, strip.bottom, last - turn); };
+  const auto buffer = [&](int turn) {
+    return shared_address((last - turn) & 1 ? tiling.buffers[0] : tiling.buffers[1]);
+  };
 #pragma unroll 1
-  for (int turn = -2;; ++turn) {
-    const Stretch rows = tiling.tile(strip.top, strip.bottom, turn);
-    const bool is_last = turn >= 0 && rows.end() >= strip.bottom;
+  for (int turn = -2; turn <= last; ++turn) {
     if (turn > -2) await_copies();
-    if (turn > -2 && !is_last) reader.request(turn + 1, other);
-    plan_ahead(tiling, strip.top, strip.bottom, turn,
-               [&](int later, Stretch own) { reader.plan(later, own); });
-    if (turn >= 0) visit(reader.complete(turn, buffer), rows);
-    if (is_last) return;
-    const int used = buffer;
-    buffer = other, other = used;
+    if (turn > -2 && turn < last) reader.request(turn + 1, buffer(turn + 1));
+    plan_ahead(turn, [&](int later) {
+      if (later <= last) reader.plan(later, rows(later));
+    });
+    if (turn >= 0) visit(reader.complete(turn, buffer(turn)), rows(turn));
   }
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kThreads = 128, kColumns = 64, kMaxTileRows = 32;
 // Of each channel. It holds the taps of a tile at any angle, while the scale is near 1.
-constexpr int kPatchBytes = 7168;
+constexpr int kPatchBytes = 7040;
 
 // The taps of a warp lie along a line, which `spans` so many bytes and rows. This picks the pitch
 // at which the fewest of those rows share a bank.
@@ -120,12 +120,12 @@ struct WarpBlock : Block<T, kChannels> {
       const View target = this->target.view();
       uint8_t* planes[kChannels];
       TV_UNROLL
-      for (int c = 0; c < kChannels; ++c) planes[c] = target.at(c, rows.first, column);
-      const uint32_t row_stride = target.row_stride;
-      return each_row([&](uint32_t y, const uint32_t (&bits)[kChannels]) {
+      for (int c = 0; c < kChannels; ++c) planes[c] = target.at(c, rows.first + first, column);
+      const int64_t step = kStep * target.row_stride;
+      return each_row([&](int, const uint32_t (&bits)[kChannels]) {
         TV_UNROLL
         for (int c = 0; c < kChannels; ++c)
-          store_global<Storage<T>>(planes[c] + uint64_t(y) * row_stride, bits[c]);
+          store_global<Storage<T>>(planes[c], bits[c]), planes[c] += step;
       });
     }
     each_row([&](int y, const uint32_t (&bits)[kChannels]) {
@@ -150,9 +150,18 @@ struct WarpBlock : Block<T, kChannels> {
       // at full speed. Powers of two scale it back, so no tap needs a conversion.
       TV_UNROLL
       for (float& weight : y.weights) weight *= 0x1p120f;
+      // A warp's interleaved taps seldom avoid each other's banks, so they take fewer, wider loads.
+      const bool in_words = kTaps == 2 && !kFills && kChannels == 3 && taps.pixel == 3;
+      uint32_t words[kTaps][2];
+      TV_UNROLL
+      for (int j = 0; j < kTaps * in_words; ++j) load_words<6>(taps.at(0, j, 0), words[j]);
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) {
-        const auto tap = [&](int j, int i) -> uint32_t { return taps.bits<T>(c, j, i); };
+        const auto tap = [&](int j, int i) -> uint32_t {
+          const int byte = 3 * i + c;
+          return in_words ? __byte_perm(words[j][byte / 4], 0, 0x4440 + byte % 4)
+                          : taps.bits<T>(c, j, i);
+        };
         const auto subnormal = [&](int j, int i) { return bit_cast<float>(tap(j, i)); };
         const float value = kTaps == 1 ? float(tap(0, 0)) : interpolate(y, x, subnormal) * 0x1p29f;
         bits[c] = kFills       ? nearest_level(with_fill<kTaps>(value, covered, fills[c]))
