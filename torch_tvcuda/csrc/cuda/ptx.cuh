@@ -9,13 +9,13 @@ namespace tvcuda::cuda {
 
 // How many blocks a kernel's registers must leave room for. Older and smaller cards have shared
 // memory for fewer. On sm_100 this spills a few words, where the alternative is half the warps.
-constexpr int resident(int blocks) {
+constexpr int resident(int blocks, [[maybe_unused]] int on_small_cards = 2) {
 #if __CUDA_ARCH__ / 100 >= 9 && __CUDA_ARCH__ / 100 <= 11
   return blocks;
 #elif __CUDA_ARCH__ / 100 == 8
   return blocks < 4 ? blocks : 4;
 #else
-  return blocks < 2 ? blocks : 2;
+  return blocks < on_small_cards ? blocks : on_small_cards;
 #endif
 }
 
