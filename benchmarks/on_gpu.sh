@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Proves and times the CUDA kernels on a GPU machine, which needs no network.
 #
-#   benchmarks/on_gpu.sh RESULTS [build] [check] [test] [sanitize] [pipelines] [operations]
+#   benchmarks/on_gpu.sh RESULTS [build] [check] [test] [sanitize] [times] [pipelines] [operations]
 #
 # Without parts it runs all. Each ends within 8 minutes and writes RESULTS/<part>.log.
 # DEVICE=cpu rehearses the script on a machine without a GPU.
@@ -30,6 +30,11 @@ sanitize() {
   done
 }
 
+times() {
+  [[ $device == cuda ]] || { echo "needs a GPU"; return; }
+  "$python" benchmarks/cuda_times.py --seed 1 --more
+}
+
 pipelines() { "$python" benchmarks/run.py --device "$device" --only '^(eval|train|SimCLR|RandAugment)'; }
 
 operations() {
@@ -37,9 +42,9 @@ operations() {
   "$python" benchmarks/run.py --device "$device" --only '^(?!eval|train|SimCLR|RandAugment)' --inputs $size --no-compile
 }
 
-export -f build check tests sanitize pipelines operations
+export -f build check tests sanitize times pipelines operations
 status=0
-for part in ${*:-build check test sanitize pipelines operations}; do
+for part in ${*:-build check test sanitize times pipelines operations}; do
   if timeout 480 bash -c "${part/#test/tests}" >"$results/$part.log" 2>&1; then
     echo "== $part: passed"
   else
