@@ -1,6 +1,6 @@
 """Fused CUDA and SIMD kernels behind torchvision's transforms. Call enable() once."""
 
-from . import functional, meta, ops, transforms, uploads  # noqa: F401
+from . import functional, meta, negated, ops, transforms, uploads  # noqa: F401
 from .batch.collate import Packed, collate
 from .pipeline.compose import Compose
 from .pipeline.explain import explain

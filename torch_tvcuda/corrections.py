@@ -4,6 +4,7 @@ Those are other dtypes and inputs that need a gradient. Each correction takes to
 its arguments.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -53,6 +54,8 @@ def corrected_v1(name: str, kernel: Function, image: Any, *arguments: Any, **key
             pass
     if name == "autocontrast":
         return kernel(image) if image.is_floating_point() or image.ndim < 3 else exact_autocontrast(image)
+    if name == "adjust_hue":
+        return _finite(kernel, image, *arguments, **keywords)
     if name == "convert_image_dtype":
         scaled = {**keywords, "scale": True}
         return _to_dtype(lambda image, dtype, _: kernel(image, dtype), image, *arguments, **scaled)
@@ -99,7 +102,14 @@ def _through_float32(function: Function, image: torch.Tensor, *arguments: Any, *
 def _hue(function: Function, image: torch.Tensor, hue_factor: float) -> torch.Tensor:
     # v2 works in place, which autograd refuses; v1 does not.
     needs_gradient = image.requires_grad and torch.is_grad_enabled()
-    return _through_float32(stock_v1.adjust_hue if needs_gradient else function, image, hue_factor)
+    return _through_float32(functools.partial(_finite, stock_v1.adjust_hue if needs_gradient else function), image, hue_factor)
+
+
+def _finite(hue: Function, image: torch.Tensor, hue_factor: float) -> torch.Tensor:
+    # The saturation would be divided by a largest channel of 0. Such a pixel comes out black, so it may go in so.
+    if image.is_floating_point() and image.shape[-3:-2] == (3,):
+        image = image.where(image.amax(-3, keepdim=True).float() != 0, 0)
+    return hue(image, hue_factor)
 
 
 def _saturating(function: Function, image: torch.Tensor, interpolation: Any) -> torch.Tensor:

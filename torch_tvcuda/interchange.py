@@ -5,6 +5,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 import torch
 from torch import Tensor
 
+from .tracing import is_compiling
+
 Layout: TypeAlias = Literal["CHW", "NCHW", "HWC", "NHWC"] | None
 _LAYOUTS = ("CHW", "NCHW", "HWC", "NHWC")
 
@@ -81,6 +83,6 @@ def restored(result: Any, source: Tensor, layout: Layout, read_only: bool) -> An
         return type(result)(restored(part, source, layout, read_only) for part in result)
     if is_channels_last(layout):
         result = result.movedim(-3, -1)
-    if torch.compiler.is_compiling() or result.untyped_storage() is not source.untyped_storage():
+    if is_compiling() or result.untyped_storage() is not source.untyped_storage():
         return result.contiguous() if is_channels_last(layout) else result
     return result.clone(memory_format=torch.contiguous_format) if read_only else result

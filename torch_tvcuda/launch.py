@@ -18,6 +18,7 @@ from .stages import (
     Erase,
     ImageSpec,
     Operands,
+    Order,
     Pad,
     Paste,
     Reduce,
@@ -215,6 +216,16 @@ def _view(images: torch.Tensor) -> torch.Tensor:
 
 def _transpose(images: torch.Tensor) -> torch.Tensor:
     return images.mT
+
+
+def _in_order(images: torch.Tensor, order: Order) -> torch.Tensor:
+    if images.permute(order).is_contiguous():
+        return images
+    return torch.empty_permuted(images.shape, order, dtype=images.dtype, device=images.device).copy_(images)
+
+
+def _short_batch(images: torch.Tensor) -> torch.Tensor:
+    return images.as_strided_(images.shape, (images.shape[1], *images.stride()[1:]))
 
 
 def _overwrite(images: torch.Tensor, program: torch.Tensor) -> torch.Tensor:

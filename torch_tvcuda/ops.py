@@ -47,7 +47,7 @@ def _operator(lowering: Lowering) -> Callable[..., Any]:
         plan = Plan(images)
         plan.add(lowering(plan.spec, *arguments))
         if plan.is_view():
-            plan.add([Copy(plan.spec.interleaved)])
+            plan.add([Copy(None)])
         if key is None or not can_remember(plan, arguments):
             return plan.run()
         return remember(key, replaying(plan))(images)

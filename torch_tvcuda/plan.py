@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torchvision import tv_tensors
 
+from .tracing import is_compiling, is_for_onnx
 from .cards import why_no_kernels
 from .launch import Call, Launch, Range, run
 from .rows import is_traced, traced_on
@@ -36,6 +37,7 @@ from .stages import (
     SelectChannels,
     Stage,
     Step,
+    Strides,
     Transpose,
     Unsupported,
     Warp,
@@ -47,6 +49,8 @@ class Plan:
     """An image and the launches that are still to run on it."""
 
     launch_type = Launch
+    follows_strides = False  # into the rarer orders, which an operator's fake could not
+    transposes = False
 
     def __init__(self, images: torch.Tensor, is_mask: bool = False) -> None:
         self.unbatched_mask = is_mask and images.ndim == 2
@@ -69,13 +73,13 @@ class Plan:
                     launch = self._next_launch()
                 launch.steps.append(stage)
                 launch.dtype = spec.dtype = stage.dtype
-                spec.whole_rows = True
+                spec.gapless = True
             elif isinstance(stage, Crop):
                 launch = launch if launch.takes_geometry else self._next_launch()
                 launch.y.slice(stage.top, stage.height)
                 launch.x.slice(stage.left, stage.width)
                 launch.crops = True
-                spec.whole_rows = spec.interleaved and spec.whole_rows and stage.width == spec.width
+                spec.gapless = spec.stays_gapless(stage.height, stage.width)
                 spec.height, spec.width = stage.height, stage.width
             elif isinstance(stage, Resize):
                 # A filter does not commute with rounding, nor with another filter.
@@ -87,7 +91,7 @@ class Plan:
                 launch = launch if launch.takes_geometry else self._next_launch()
                 axis = launch.y if stage.vertical else launch.x
                 axis.flip = stage.applies if same(axis.flip, 0) else axis.flip ^ stage.applies
-                launch.flips = spec.whole_rows = True
+                launch.flips = spec.gapless = True
             elif isinstance(stage, Pad):
                 # A fill must not go through the steps before it.
                 if launch.core is not None or launch.pads or (launch.steps and stage.border == Border.CONSTANT):
@@ -97,7 +101,12 @@ class Plan:
             elif isinstance(stage, Copy):
                 launch = launch if launch.takes_steps else self._next_launch()
                 launch.copies = True
-                self._reshape(spec.height, spec.width, stage.interleaved)
+                if stage.interleaved is not None:
+                    self._reshape(spec.height, spec.width, stage.interleaved)
+            elif isinstance(stage, Strides):
+                spec.short_batch = stage.short_batch and spec.interleaved and self.source.shape[:-3] == (1,)
+                if stage.order is not None:
+                    spec.take_order(stage.order)
             elif isinstance(stage, Channels):
                 self._set_channels(stage.channels)
             elif isinstance(stage, InPlace):
@@ -112,8 +121,9 @@ class Plan:
         return self.launches[-1]
 
     def _reshape(self, height: int, width: int, interleaved: bool) -> None:
-        self.spec.height, self.spec.width, self.spec.whole_rows = height, width, True
-        self.launches[-1].interleaved = self.spec.interleaved = interleaved
+        spec = self.spec
+        spec.height, spec.width, spec.gapless, spec.order, spec.short_batch = height, width, True, None, False
+        self.launches[-1].interleaved = spec.interleaved = interleaved
 
     def _set_channels(self, channels: int) -> None:
         launch = self.launches[-1]
@@ -154,13 +164,23 @@ class Plan:
         elif isinstance(core, SelectChannels):
             self._reshape(spec.height, spec.width, False)
         elif isinstance(core, Transpose):
-            spec.height, spec.width, spec.whole_rows = spec.width, spec.height, False
+            spec.height, spec.width, spec.gapless = spec.width, spec.height, True
+            self.transposes = True
+            if self.follows_strides:
+                last = self.source.ndim - 1
+                swapped = {last: last - 1, last - 1: last}
+                spec.take_order(tuple(swapped.get(dim, dim) for dim in spec.order or spec.usual_order(spec.interleaved)))
         elif not isinstance(core, Paste):
-            spec.whole_rows = True
+            spec.gapless = True
 
     def calls(self) -> list[Call]:
         traced = traced_on(self.source)
-        return [launch.call(traced) for launch in self.launches]
+        calls, spec = [launch.call(traced) for launch in self.launches], self.spec
+        is_rare = spec.order is not None or self.transposes
+        if (is_rare or spec.short_batch) and self.follows_strides and not (self.overwrites_source or self.is_view()):
+            calls += [("_in_order", (spec.order or spec.usual_order(spec.interleaved),), 0, None)] * is_rare
+            calls += [("_short_batch", (), 0, None)] * spec.short_batch
+        return calls
 
     def run(self) -> torch.Tensor:
         is_plain = not is_traced(self.source) and not torch._C._is_torch_function_mode_enabled()
@@ -198,12 +218,23 @@ def plan_for(inpt: Any) -> Plan:
     check_covered(images)
     if images.numel() == 0:
         raise Unsupported("the input is empty")
-    return Plan(images, kind is tv_tensors.Mask)
+    plan = Plan(images, kind is tv_tensors.Mask)
+    if not is_compiling():
+        plan.follows_strides = True
+        if not images.is_contiguous():
+            _note_order(plan.spec, plan.source.stride())
+    return plan
+
+
+def _note_order(spec: ImageSpec, strides: tuple[int, ...]) -> None:
+    is_decoded_image = len(strides) == 3 and strides[0] < strides[2] < strides[1]
+    if not is_decoded_image and 0 not in strides:
+        spec.take_order(tuple(sorted(range(len(strides)), key=strides.__getitem__, reverse=True)))
 
 
 def unwrapped(tv_tensor: torch.Tensor) -> torch.Tensor:
     # The compiler refuses as_subclass here, but any operation on a tv_tensor gives a plain one.
-    return tv_tensor[...] if torch.compiler.is_compiling() else tv_tensor.as_subclass(torch.Tensor)
+    return tv_tensor[...] if is_compiling() else tv_tensor.as_subclass(torch.Tensor)
 
 
 def check_device(device: torch.device) -> None:
@@ -215,6 +246,8 @@ def check_device(device: torch.device) -> None:
 def check_covered(images: torch.Tensor) -> None:
     if torch.jit.is_tracing() or torch._C._are_functorch_transforms_active():
         raise Unsupported("torch.jit.trace or torch.func is recording")
+    if is_for_onnx():
+        raise Unsupported("ONNX has none of our operators")
     if not images.is_cpu:
         check_device(images.device)
     if images.layout != torch.strided or images.is_nested:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from torch import Tensor, strided
+from torch import Tensor, get_num_threads, strided
 from torch._C import _are_functorch_transforms_active, _is_torch_function_mode_enabled, _is_tracing
 from torch.autograd import forward_ad
-from torch.compiler import is_compiling
 from torchvision.transforms import InterpolationMode
 
+from .tracing import is_compiling
 from . import launch
 from .lowering import Lowering
 from .plan import Plan, finish, plan_for
@@ -48,7 +48,7 @@ def traits(images: Any) -> tuple[Any, ...] | None:
         or forward_ad._current_level >= 0
     ):
         return None
-    return images.shape, images.stride(), images.dtype, images.device
+    return images.shape, images.stride(), images.dtype, images.device, get_num_threads()
 
 
 def remember(key: Key, work: Work) -> Work:

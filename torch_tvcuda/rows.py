@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
+from .tracing import is_compiling
 from .cards import why_no_kernels
 from .stages import DTYPES, Operands, Step
 
@@ -19,7 +20,7 @@ def traced_on(images: torch.Tensor) -> Traced:
 
 
 def is_traced(images: torch.Tensor) -> bool:
-    return torch.compiler.is_compiling() or type(images) is not torch.Tensor
+    return is_compiling() or type(images) is not torch.Tensor
 
 
 def integers(values: Sequence[int], traced: Traced) -> torch.Tensor:

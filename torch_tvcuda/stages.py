@@ -1,11 +1,14 @@
 """Plain data that says what to do to an image. Lowerings make it, and the planner reads it."""
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torchvision import tv_tensors
+
+from .tracing import surely
 
 # Any other subclass has behaviour of its own, which only torchvision's calls would trigger.
 PLAIN_TYPES = (torch.Tensor, FakeTensor, FunctionalTensor)
@@ -17,6 +20,7 @@ DTYPES = {torch.uint8: 0, torch.float16: 1, torch.bfloat16: 2, torch.float32: 3}
 MAX_SIDE = 1 << 20
 MAX_CHANNELS = 1024
 MAX_PADDING = 1 << 28
+MAX_BETWEEN_PASSES = 1 << 28  # pixels of a resize, where that is more than its source and its result
 MAX_STEPS = 64
 MAX_BLUR_RADIUS = 63
 BOX_UNIFORMS = 4
@@ -28,7 +32,7 @@ class Border:
 
 class Filter:
     NEAREST, NEAREST_EXACT, NEAREST_EXACT_ROUNDED, BILINEAR, BICUBIC = range(5)
-    ANTIALIASED_BILINEAR, ANTIALIASED_BICUBIC, ANTIALIASED_LANCZOS = range(5, 8)
+    ANTIALIASED_BILINEAR, ANTIALIASED_BICUBIC, ANTIALIASED_LANCZOS, BILINEAR_AT_ONCE = range(5, 9)
 
 
 class Operation:
@@ -85,8 +89,19 @@ def smaller(first: Each, second: Each) -> Each:
     return -larger(-first, -second)
 
 
+# Dimensions, from the outermost in memory to the innermost.
+Order = tuple[int, ...]
+
+
 class ImageSpec:
-    """What a lowering knows of its input: what torchvision's tensor would be at this point."""
+    """What a lowering knows of its input: what torchvision's tensor would be at this point.
+
+    A program can see strides, and noise is drawn in their order, so this follows them too.
+    """
+
+    order: Order | None = None  # if it is neither planar nor interleaved
+    # image[None] of interleaved memory has a batch stride of a few bytes, and torch then takes it for planar.
+    short_batch = False
 
     def __init__(self, images: torch.Tensor, is_mask: bool) -> None:
         self.source = images  # only its device and leading dimensions still hold later
@@ -95,16 +110,46 @@ class ImageSpec:
         self.dtype = images.dtype
         self.is_mask = is_mask
         self.interleaved = 0 < strides[-3] < strides[-1] and self.channels > 1
-        # These two decide whether torchvision keeps interleaved memory, and matter to nothing else.
-        self.whole_rows = self.interleaved and strides[-2] == self.width * self.channels
-        self.single = self.interleaved and images.numel() == self.channels * self.height * self.width
+        self.gapless = self.interleaved and strides[-2] == self.width * self.channels  # matters only if interleaved
+        if self.interleaved and len(shape) > 3:
+            self.short_batch = len(shape) == 4 and shape[0] == 1 and strides[0] < strides[2] * self.height
+            self.gapless = self.gapless and (self.single or strides[-4] == strides[-2] * self.height)
+
+    @property
+    def single(self) -> bool:
+        return math.prod(self.source.shape[:-3]) == 1
+
+    @property
+    def channels_last(self) -> bool:
+        """Whether torch would say so of the tensor as it is."""
+        return self.interleaved and self.source.ndim == 4 and not self.short_batch
+
+    @property
+    def channels_last_batch(self) -> bool:
+        """Whether it would after v2 has reshaped it to one batch dimension."""
+        return self.interleaved and not self.single
+
+    def stays_gapless(self, height: Each, width: Each) -> bool:
+        """After a crop to this size."""
+        is_whole = self.interleaved and self.gapless and surely(width == self.width)
+        return is_whole and (self.single or surely(height == self.height))
+
+    def usual_order(self, interleaved: bool) -> Order:
+        *leading, channel, row, column = range(self.source.ndim)
+        return (*leading, row, column, channel) if interleaved else (*leading, channel, row, column)
+
+    def take_order(self, order: Order) -> None:
+        sides = (*self.source.shape[:-3], self.channels, self.height, self.width)
+        seen = [[dim for dim in each if sides[dim] > 1] for each in (order, *map(self.usual_order, (False, True)))]
+        self.interleaved = seen[0] == seen[2] != seen[1] or (self.interleaved and seen[0] == seen[2])
+        self.order = None if seen[0] in seen[1:] else order
 
     def sized(self, height: Each, width: Each) -> "ImageSpec":
         """A planar image of the same kind."""
         other = object.__new__(ImageSpec)
         other.source, other.channels, other.dtype, other.is_mask = self.source, self.channels, self.dtype, self.is_mask
         other.height, other.width = height, width
-        other.interleaved = other.whole_rows = other.single = False
+        other.interleaved = other.gapless = False
         return other
 
 
@@ -149,9 +194,16 @@ class Channels(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """Makes the result a tensor of its own, even where nothing is computed."""
+    """Makes the result a tensor of its own, even where nothing is computed. None keeps the order of its memory."""
 
-    interleaved: bool
+    interleaved: bool | None
+
+
+class Strides(NamedTuple):
+    """Says how torchvision's strides differ from those of the stages before. See ImageSpec."""
+
+    order: Order | None = None
+    short_batch: bool = False
 
 
 class Step(NamedTuple):
@@ -257,4 +309,4 @@ Core = (
     | Erase
     | Transpose
 )
-Stage = Core | Crop | Pad | Flip | Channels | Copy | Step | InPlace
+Stage = Core | Crop | Pad | Flip | Channels | Copy | Strides | Step | InPlace

@@ -2,6 +2,8 @@
 
 An operator takes parameters from the host, but Inductor would put it in a CUDA graph, which replays the values that it
 first saw. So in a trace each such tensor goes through `upload`, at which Inductor splits the graph.
+
+The same hook gives the ONNX exporter torchvision's graph for a named operator.
 """
 
 from typing import Any
@@ -11,7 +13,9 @@ from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from . import _library  # noqa: F401
+from torchvision.transforms.v2 import functional as stock
+
+from . import functional
 from .extras.arguments import regions
 from .extras.standardize import ranges_of
 from .rows import uploaded
@@ -34,13 +38,20 @@ def _(images: Tensor, roi: Tensor, roi_format: str | None) -> Tensor:
     return images.new_empty(roi.shape, dtype=roi.dtype)
 
 
+def _by_torchvision(name: str, images: Tensor, **arguments: Any) -> Any:
+    points = {"startpoints": None, "endpoints": None} if name == "perspective" else {}
+    return tree_map_only(Tensor, Tensor.clone, getattr(functional, name)(images, **points, **arguments))
+
+
 def _with_uploads(mode: FunctionalTensorMode, operator: Any, types: Any, args: Any, kwargs: Any) -> Any:
     images = tree_leaves(args[0])
+    defaults = {each.name: each.default_value for each in operator._schema.arguments}
+    given = defaults | dict(zip(defaults, args)) | kwargs
+    if torch.onnx.is_in_onnx_export() and hasattr(stock, operator._opname):
+        with mode:
+            return _by_torchvision(operator._opname, **given)
     if images and images[0].is_cuda:
-        device = images[0].device
-        defaults = {each.name: each.default_value for each in operator._schema.arguments}
-        given = defaults | dict(zip(defaults, args)) | kwargs
-        roi = given.get("roi")
+        device, roi = images[0].device, given.get("roi")
 
         def upload(tensor: Tensor) -> Tensor:
             if not tensor.is_cpu:

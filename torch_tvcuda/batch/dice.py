@@ -11,6 +11,7 @@ from torch import Tensor
 from ..rows import uploaded
 from ..stages import Each
 from ..stream import HOLDS_NO_GENERATOR, Stream, draw_from, is_capturing
+from ..tracing import is_exporting
 
 _CPU = torch.device("cpu")
 
@@ -25,8 +26,7 @@ class Dice:
     def __init__(self, count: int, stream: Stream | None = None, device: torch.device = _CPU, traced: bool = False):
         self.count, self.stream, self.traced = count, stream, traced
         self.captured = not traced and device.type == "cuda" and is_capturing()
-        # torch 2.11's is_exporting() says yes to torch.compile too.
-        if stream is not None and (self.captured or torch.compiler._is_exporting_flag):
+        if stream is not None and (self.captured or is_exporting()):
             raise ValueError(HOLDS_NO_GENERATOR)
         self.readable = not (traced or self.captured)  # whether the host may look at a draw
         self.device = _CPU if self.readable or stream is not None else device

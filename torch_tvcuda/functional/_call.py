@@ -7,6 +7,7 @@ from torchvision.transforms.v2 import functional as stock
 from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 from torchvision.tv_tensors import Mask
 
+from ..tracing import is_compiling
 from ..corrections import corrected
 from ..extras import EXTRAS
 from ..interchange import (
@@ -23,7 +24,7 @@ from ..interchange import (
 from ..lowering import LOWERINGS, Lowering
 from ..plan import unwrapped
 from ..prepared import prepared
-from ..stages import IMAGE_TYPES, WRAPPED_TYPES, Copy, Pad, Resize, Stage, Unsupported, Warp
+from ..stages import IMAGE_TYPES, WRAPPED_TYPES, Copy, Pad, Resize, Stage, Strides, Unsupported, Warp
 
 Result = TypeVar("Result")
 
@@ -36,7 +37,7 @@ def _interleaving(lowering: Lowering) -> Lowering:
 
     def lower(*arguments: Any, **keywords: Any) -> list[Stage]:
         stages = lowering(*arguments, **keywords)
-        return [*stages, Copy(True)] if stages and isinstance(stages[-1], (Copy, Pad, Resize, Warp)) else stages
+        return [*stages, Copy(True)] if stages and isinstance(stages[-1], (Copy, Pad, Resize, Strides, Warp)) else stages
 
     return lower
 
@@ -94,7 +95,7 @@ def call_extra(name: str, inpt: Any, *arguments: Any, keeps_type: bool = True) -
     if kind not in IMAGE_TYPES:
         raise TypeError(f"{name} needs a tensor or an array, got {kind.__name__}")
     # In a graph it stays one operator, which still checks the values of its arguments when it runs.
-    run = getattr(torch.ops.tvcuda, name) if torch.compiler.is_compiling() else EXTRAS[name]
+    run = getattr(torch.ops.tvcuda, name) if is_compiling() else EXTRAS[name]
     if kind not in WRAPPED_TYPES:
         return run(inpt, *arguments)
     result = run(unwrapped(inpt), *arguments)

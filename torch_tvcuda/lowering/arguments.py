@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import torch
 from torchvision.transforms import InterpolationMode
 
+from ..tracing import is_compiling
 from ..stages import MAX_SIDE, PLAIN_TYPES, ImageSpec, Unsupported
 
 Interpolation: TypeAlias = InterpolationMode | Enum | str | int
@@ -74,7 +75,7 @@ def numbers(values: Any, name: str) -> tuple[float, ...]:
     """One number, or one a channel."""
     if not isinstance(values, (list, tuple)):
         if isinstance(values, torch.Tensor) and (
-            torch.compiler.is_compiling()
+            is_compiling()
             or type(values) is not torch.Tensor
             or not values.is_cpu
             or values.requires_grad

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from ..stages import Channels, Copy, ImageSpec, Operation, Reduce, Reduction, SelectChannels, Stage, Step, Unsupported
+from ..tracing import is_compiling
+from ..stages import Channels, Copy, ImageSpec, Operation, Reduce, Reduction, SelectChannels, Stage, Step, Strides, Unsupported
 from .arguments import check_grey_or_rgb, integer, non_negative, number
 from .values import scaling
 
@@ -55,7 +56,7 @@ def solarize(image: ImageSpec, threshold: float) -> list[Stage]:
     level, bound = number(threshold, "threshold"), 255 if image.dtype == torch.uint8 else 1
     if level > bound:
         raise TypeError(f"threshold must be at most {bound} for {image.dtype}, got {threshold}")
-    return [Step(Operation.SOLARIZE, image.dtype, (level,))]
+    return [Step(Operation.SOLARIZE, image.dtype, (level,)), *[Strides()] * image.short_batch]
 
 
 def autocontrast(image: ImageSpec) -> list[Stage]:
@@ -88,7 +89,7 @@ def rgb_to_grayscale(image: ImageSpec, num_output_channels: int = 1) -> list[Sta
         raise ValueError(f"num_output_channels must be 1 or 3, got {num_output_channels}")
     check_grey_or_rgb(image, ValueError)
     grey = [Step(Operation.GREY, image.dtype, (0.0,))] if image.channels == 3 else []
-    return [*grey, Channels(int(num_output_channels)), Copy(False)]
+    return [*grey, Channels(int(num_output_channels)), Copy(False), *_by_planes(image)]
 
 
 def grayscale_to_rgb(image: ImageSpec) -> list[Stage]:
@@ -101,7 +102,7 @@ def grayscale_to_rgb(image: ImageSpec) -> list[Stage]:
 def permute_channels(image: ImageSpec, permutation: Sequence[int]) -> list[Stage]:
     channels = image.channels
     if isinstance(permutation, torch.Tensor):
-        if not permutation.is_cpu or torch.compiler.is_compiling():
+        if not permutation.is_cpu or is_compiling():
             raise Unsupported("permutation is a tensor whose values the host cannot read at once")
         permutation = permutation.tolist()
     if len(permutation) != channels:
@@ -110,5 +111,14 @@ def permute_channels(image: ImageSpec, permutation: Sequence[int]) -> list[Stage
     if any(not -channels <= index < channels for index in order):
         raise IndexError(f"permutation must index {channels} channels, got {order}")
     if channels == 3:
-        return [Step(Operation.PERMUTE, image.dtype, tuple(float(index % 3) for index in order)), Copy(False)]
-    return [SelectChannels(tuple(index % channels for index in order))]
+        return [Step(Operation.PERMUTE, image.dtype, tuple(float(index % 3) for index in order)), Copy(False), *_by_planes(image)]
+    return [SelectChannels(tuple(index % channels for index in order)), *_by_planes(image)]
+
+
+def _by_planes(image: ImageSpec) -> list[Stage]:
+    """Taking channels apart leaves the other dimensions in their order."""
+    if image.order is None:
+        return []
+    channel = len(image.order) - 3
+    others = [dim for dim in image.order if dim != channel]
+    return [Strides((*others[:channel], channel, *others[channel:]))]

@@ -18,6 +18,7 @@ from ..stages import (
     Paste,
     Sharpen,
     Stage,
+    Strides,
     Unsupported,
 )
 from .arguments import broadcasts, check_grey_or_rgb, integer, integers, non_negative, number, numbers, plain_tensor
@@ -38,7 +39,7 @@ def gaussian_blur(
         raise ValueError(f"sigma must be 1 or 2 positive numbers, got {sigma}")
     # Both come as (x, y).
     radii = _blur_radius(sizes[-1], sigmas[-1]), _blur_radius(sizes[0], sigmas[0])
-    return [Blur((sigmas[-1], sigmas[0]), radii), Copy(image.interleaved and not image.single)]
+    return [Blur((sigmas[-1], sigmas[0]), radii), Copy(image.channels_last or image.channels_last_batch)]
 
 
 def _blur_radius(size: int, sigma: float) -> int:
@@ -63,7 +64,7 @@ def gaussian_noise(
     dtype, parameters = noise_parameters(image, mean, sigma, clip)
     source = image.source
     if seed is None:
-        return [AddNoise(torch.randn_like(source, dtype=dtype), parameters)]
+        return [AddNoise(torch.randn_like(source, dtype=dtype), parameters), Strides()]
     generator = torch.Generator(source.device).manual_seed(seed)
     return [AddNoise(source.new_empty(source.shape, dtype=dtype).normal_(generator=generator), parameters)]
 

@@ -5,8 +5,12 @@ import platform
 from collections.abc import Sequence
 
 import torch
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2.functional._geometry import _do_native_uint8_resize_on_cpu
 
+from ..tracing import is_exporting, surely
 from ..stages import (
+    MAX_BETWEEN_PASSES,
     MAX_SIDE,
     Border,
     Crop,
@@ -17,16 +21,18 @@ from ..stages import (
     Pad,
     Resize,
     Stage,
+    Strides,
     Unsupported,
     choose,
     larger,
+    smaller,
 )
 from .arguments import Fill, Interpolation, broadcasts, check_sides, integer, integers, interpolation_name, numbers
 
 Size = int | Sequence[int]
 
-# Without these instructions, torch has no fixed-point bilinear resize and no fused multiply-add.
-_TORCH_HAS_SIMD = torch.backends.cpu.get_cpu_capability().startswith("AVX") or platform.machine() == "aarch64"
+_TORCH_FUSES = torch.backends.cpu.get_cpu_capability().startswith("AVX") or platform.machine() == "aarch64"
+_BILINEAR_IS_FIXED_POINT = _do_native_uint8_resize_on_cpu(InterpolationMode.BILINEAR)
 
 SMALL_RESIZE = 128  # in height plus width
 
@@ -50,18 +56,18 @@ def vertical_flip(image: ImageSpec) -> list[Stage]:
 
 
 def crop(image: ImageSpec, top: int, left: int, height: int, width: int) -> list[Stage]:
-    return [_crop(image, top, left, height, width, image.interleaved and not image.single)]
+    return [cropped(image, top, left, height, width, image.channels_last_batch)]
 
 
-def _crop(image: ImageSpec, top: int, left: int, height: int, width: int, interleaved: bool) -> Crop | Pad:
+def cropped(image: ImageSpec, top: int, left: int, height: int, width: int, interleaved: bool) -> Crop | Pad:
     if not type(top) is type(left) is type(height) is type(width) is int:
         top, left = integer(top, "top"), integer(left, "left")
         height, width = integer(height, "height"), integer(width, "width")
     check_sides(height, width, "height and width")
-    if top >= 0 and left >= 0 and top + height <= image.height and left + width <= image.width:
+    if top >= 0 and left >= 0 and surely(top + height <= image.height) and surely(left + width <= image.width):
         return Crop(top, left, height, width)
     # Further out there are only more zeros.
-    top, left = min(max(top, -height), image.height), min(max(left, -width), image.width)
+    top, left = smaller(larger(top, -height), image.height), smaller(larger(left, -width), image.width)
     return Pad(top, left, height, width, Border.CONSTANT, (), interleaved)
 
 
@@ -69,11 +75,17 @@ def center_crop(image: ImageSpec, output_size: Size) -> list[Stage]:
     size = integers(int(output_size) if isinstance(output_size, float) else output_size, "output_size", (1, 2))
     height, width = size[0], size[-1]
     check_sides(height, width, "output_size")
-    return crop(image, centred(image.height - height), centred(image.width - width), height, width)
+    box = centred(image.height - height), centred(image.width - width), height, width
+    if surely(height <= image.height) and surely(width <= image.width):
+        return [Crop(*box)]
+    return [Pad(*box, Border.CONSTANT, (), image.channels_last)]
 
 
 def centred(slack: Each) -> Each:
     # Half the slack, rounded to even; a shortfall puts its odd pixel last.
+    if is_exporting():
+        spare = larger(slack, 0)
+        return (spare + spare // 2 % 2) // 2 - (spare - slack) // 2
     return choose(slack >= 0, (slack + slack // 2 % 2) // 2, -(-slack // 2))
 
 
@@ -110,10 +122,14 @@ def pad(image: ImageSpec, padding: Size, fill: Fill = None, padding_mode: str = 
             f"padding must be less than the sides, {image.height} x {image.width}, to reflect: {padding}"
         )
     if border != Border.SYMMETRIC:
-        return [Pad(-top, -left, height, width, border, fills, image.interleaved and not image.single)]
+        return [Pad(-top, -left, height, width, border, fills, image.channels_last_batch)]
     if max(top, bottom) > inner.height or max(left, right) > inner.width:
         raise IndexError(f"symmetric padding must not exceed the sides, {inner.height} x {inner.width}: {padding}")
-    return [inner, Pad(-max(top, 0), -max(left, 0), height, width, border, (), False)]
+    stages: list[Stage] = [inner, Pad(-max(top, 0), -max(left, 0), height, width, border, (), False)]
+    if image.order is not None:  # torchvision indexes the rows and columns, and leaves the others in their order
+        rank = len(image.order)
+        stages.append(Strides((*[dim for dim in image.order if dim < rank - 2], rank - 2, rank - 1)))
+    return stages
 
 
 def _check_fill_fits(fill: float, dtype: torch.dtype) -> None:
@@ -131,7 +147,7 @@ def resize(
     max_size: int | None = None,
     antialias: bool | None = True,
 ) -> list[Stage]:
-    return _resize(image, image.height, image.width, image.whole_rows, size, interpolation, max_size, antialias)
+    return resized(image, image.height, image.width, image.gapless, size, interpolation, max_size, antialias)
 
 
 def resized_crop(
@@ -146,20 +162,21 @@ def resized_crop(
 ) -> list[Stage]:
     if height <= 0 or width <= 0:
         raise RuntimeError(f"height and width must be positive, got {height} and {width}")
-    box = _crop(image, top, left, height, width, image.interleaved and not image.single)
-    whole_rows = image.whole_rows and box.width == image.width if isinstance(box, Crop) else box.interleaved
-    return [box, *_resize(image, box.height, box.width, whole_rows, size, interpolation, None, antialias)]
+    box = cropped(image, top, left, height, width, image.channels_last_batch)
+    gapless = image.stays_gapless(box.height, box.width) if isinstance(box, Crop) else box.interleaved
+    return [box, *resized(image, box.height, box.width, gapless, size, interpolation, None, antialias)]
 
 
-def _resize(
+def resized(
     image: ImageSpec,
     old_height: int,
     old_width: int,
-    whole_rows: bool,
+    gapless: bool,
     size: Size | None,
     interpolation: Interpolation,
     max_size: int | None,
     antialias: bool | None,
+    is_v1: bool = False,
 ) -> list[Stage]:
     mode = interpolation_name(interpolation)
     if image.is_mask and mode != "nearest-exact":
@@ -167,7 +184,7 @@ def _resize(
     if mode == "lanczos" and not antialias:
         raise ValueError(f"antialias must be True for Lanczos interpolation, got {antialias}")
     height, width = resized_size(old_height, old_width, size, max_size)
-    if height == old_height and width == old_width:
+    if surely(height == old_height) and surely(width == old_width):
         return []
     if mode not in _FILTERS:
         raise NotImplementedError(f"interpolation must be one of {', '.join(_FILTERS)} for tensors, got {mode!r}")
@@ -177,12 +194,30 @@ def _resize(
         check_sides(height, width, "size")
 
     kind = _FILTERS[mode][1 if antialias else 0]
-    interleaved = image.interleaved and (whole_rows or not image.single)
-    # torch's CPU has two kernels for nearest-exact, and picks one by these sizes.
-    if kind == Filter.NEAREST_EXACT and image.source.is_cpu and _TORCH_HAS_SIMD:
-        packed = image.interleaved and whole_rows and image.channels > 3
-        kind = kind if packed or height + width <= SMALL_RESIZE else Filter.NEAREST_EXACT_ROUNDED
-    return [Resize(height, width, kind, _TORCH_HAS_SIMD or mode != "bilinear", interleaved)]
+    if kind >= Filter.BILINEAR and type(old_height) is type(width) is int and old_height * width > MAX_BETWEEN_PASSES:
+        if old_height > height and width > old_width:
+            raise Unsupported(
+                f"a resize may have at most {MAX_BETWEEN_PASSES} pixels between its passes, got {old_height} x {width}"
+            )
+    fixed_point = not is_v1 and (_BILINEAR_IS_FIXED_POINT or mode != "bilinear")
+    # torch's CPU has two kernels for each of these two filters.
+    if kind in (Filter.NEAREST_EXACT, Filter.BILINEAR) and image.source.is_cpu:
+        is_cast = kind == Filter.BILINEAR and image.dtype != torch.float32
+        is_packed = image.interleaved and (gapless or is_cast) and image.channels > 3
+        by_pixels = is_packed or surely(height + width <= SMALL_RESIZE)
+        if kind == Filter.NEAREST_EXACT:
+            kind = Filter.NEAREST_EXACT_ROUNDED if _TORCH_FUSES and not by_pixels else kind
+        elif not (fixed_point and image.dtype == torch.uint8) and (by_pixels or (image.channels == 3 and _alone())):
+            kind = Filter.BILINEAR_AT_ONCE
+    if is_v1:
+        return [Resize(height, width, kind, False, image.channels_last)]
+    stage = Resize(height, width, kind, fixed_point, image.interleaved and (gapless or not image.single))
+    return [stage, Strides(short_batch=True)] if stage.interleaved and image.source.ndim == 4 else [stage]
+
+
+@torch.compiler.assume_constant_result
+def _alone() -> bool:
+    return torch.get_num_threads() == 1
 
 
 def resized_size(height: Each, width: Each, size: Size | None, max_size: int | None) -> tuple[int, int]:
@@ -198,7 +233,8 @@ def resized_size(height: Each, width: Each, size: Size | None, max_size: int | N
         return sides[0], sides[1]
     height, width = with_shorter_side(height, width, sides[0])
     if max_size is None:
-        return height, width
+        # This changes nothing, but shows an exporter that a crop of that size fits.
+        return (larger(height, sides[0]), larger(width, sides[0])) if is_exporting() else (height, width)
     if integer(max_size, "max_size") <= sides[0]:
         raise ValueError(f"max_size must be greater than size, got {max_size} and {sides[0]}")
     longer = larger(height, width)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torchvision.transforms._functional_tensor import _compute_affine_output_size
 
-from ..stages import Copy, ImageSpec, Operation, Projection, Resize, Sharpen, Stage, Step, Unsupported
+from ..stages import Border, Copy, Filter, ImageSpec, Operation, Pad, Projection, Sharpen, Stage, Step, Strides, Unsupported, Warp
 from . import Lowering, colour, effects, geometry, values, warps
 from .arguments import Fill, check_grey_or_rgb, numbers
 
@@ -27,8 +27,11 @@ def resize(
 ) -> list[Stage]:
     _require_one_batch_dimension(image)
     _require(len(size) == 2 and interpolation in ("nearest", "nearest-exact", "bilinear", "bicubic"))
-    stages = geometry.resize(image, size, interpolation, None, antialias)
-    return [stage._replace(fixed_point=False) if isinstance(stage, Resize) else stage for stage in stages]
+    return geometry.resized(image, image.height, image.width, image.gapless, size, interpolation, None, antialias, True)
+
+
+def crop(image: ImageSpec, top: int, left: int, height: int, width: int) -> list[Stage]:
+    return [geometry.cropped(image, top, left, height, width, image.channels_last)]
 
 
 def convert_image_dtype(image: ImageSpec, dtype: torch.dtype = torch.float32) -> list[Stage]:
@@ -49,7 +52,12 @@ def normalize(image: ImageSpec, mean: Any, std: Any, inplace: bool = False) -> l
 def pad(image: ImageSpec, padding: Any, fill: Any = 0, padding_mode: str = "constant") -> list[Stage]:
     _require(isinstance(padding, (int, list, tuple)) and (fill is None or isinstance(fill, (int, float))))
     _require(padding_mode == "constant" or image.source.ndim <= 4)
-    return geometry.pad(image, padding, fill, padding_mode)
+    return [
+        stage._replace(interleaved=image.channels_last)
+        if isinstance(stage, Pad) and stage.border != Border.SYMMETRIC
+        else stage
+        for stage in geometry.pad(image, padding, fill, padding_mode)
+    ]
 
 
 def adjust_gamma(image: ImageSpec, gamma: float, gain: float = 1) -> list[Stage]:
@@ -61,13 +69,13 @@ def adjust_gamma(image: ImageSpec, gamma: float, gain: float = 1) -> list[Stage]
 def adjust_sharpness(image: ImageSpec, sharpness_factor: float) -> list[Stage]:
     _require_one_batch_dimension(image)
     stages = effects.adjust_sharpness(image, sharpness_factor)
-    return [Sharpen(stage.amount, float(sharpness_factor)) for stage in stages if isinstance(stage, Sharpen)]
+    return [Sharpen(1 - sharpness_factor, float(sharpness_factor)), Strides()] if stages else []
 
 
 def posterize(image: ImageSpec, bits: int) -> list[Stage]:
     _require(image.dtype == torch.uint8)
     check_grey_or_rgb(image)
-    return colour.posterize(image, bits) or [Copy(image.interleaved)]
+    return colour.posterize(image, bits) or [Copy(None)]
 
 
 def equalize(image: ImageSpec) -> list[Stage]:
@@ -78,7 +86,7 @@ def equalize(image: ImageSpec) -> list[Stage]:
 
 def gaussian_blur(image: ImageSpec, kernel_size: Sequence[int], sigma: Sequence[float]) -> list[Stage]:
     _require_one_batch_dimension(image)
-    return effects.gaussian_blur(image, kernel_size, sigma)
+    return [effects.gaussian_blur(image, kernel_size, sigma)[0], Copy(image.channels_last)]
 
 
 def affine(image: ImageSpec, matrix: list[float], interpolation: str = "nearest", fill: Fill = None) -> list[Stage]:
@@ -90,32 +98,58 @@ def rotate(
 ) -> list[Stage]:
     _require(image.source.ndim <= 4 and isinstance(matrix, list) and len(matrix) == 6)
     stage = warps.warp(image, Projection.AFFINE, matrix, interpolation, fill)
-    return [warps.expanded(stage, _compute_affine_output_size) if expand else stage]
+    return _filling([warps.expanded(stage, _compute_affine_output_size) if expand else stage])
 
 
 def perspective(
     image: ImageSpec, perspective_coeffs: list[float], interpolation: str = "bilinear", fill: Fill = None
 ) -> list[Stage]:
     _require_one_batch_dimension(image)
-    return warps.perspective(image, None, None, interpolation, fill, perspective_coeffs)
+    return _filling(warps.perspective(image, None, None, interpolation, fill, perspective_coeffs))
 
 
 def elastic_transform(
     image: ImageSpec, displacement: torch.Tensor, interpolation: str = "bilinear", fill: Fill = None
 ) -> list[Stage]:
     _require(image.source.ndim <= 4 and displacement.dtype == torch.float32)
-    return warps.elastic(image, displacement, interpolation, fill)
+    return _filling(warps.elastic(image, displacement, interpolation, fill))
+
+
+def _filling(stages: list[Stage]) -> list[Stage]:
+    [warp] = stages
+    assert isinstance(warp, Warp)
+    return [warp._replace(filter=warp.filter + Operation.AS_V1) if warp.fill and warp.filter != Filter.NEAREST else warp]
+
+
+def adjust_hue(image: ImageSpec, hue_factor: float) -> list[Stage]:
+    stages = colour.adjust_hue(image, hue_factor)
+    return stages and [stages[0], Copy(True), Strides(short_batch=True)]
+
+
+def autocontrast(image: ImageSpec) -> list[Stage]:
+    return [
+        stage._replace(operation=stage.operation + Operation.AS_V1) if isinstance(stage, Step) else stage
+        for stage in colour.autocontrast(image)
+    ]
+
+
+def rgb_to_grayscale(image: ImageSpec, num_output_channels: int = 1) -> list[Stage]:
+    _require(num_output_channels in (1, 3))
+    return colour.rgb_to_grayscale(image, min(num_output_channels, image.channels))
 
 
 def _colour(lowering: Callable[..., list[Stage]]) -> Lowering:
+    keeps_strides = lowering in (adjust_hue, rgb_to_grayscale, colour.invert, colour.solarize)
+
     def lower(image: ImageSpec, *arguments: Any, **keywords: Any) -> list[Stage]:
         check_grey_or_rgb(image)
-        return [
+        stages = [
             stage._replace(operation=stage.operation + Operation.AS_V1)
             if isinstance(stage, Step) and stage.operation in _DIFFERENT
             else stage
             for stage in lowering(image, *arguments, **keywords)
         ]
+        return stages if keeps_strides or not image.short_batch else [*stages, Strides()]
 
     return lower
 
@@ -126,11 +160,11 @@ V1_LOWERINGS: dict[str, Lowering] = {
         for lowering in (
             colour.adjust_brightness,
             colour.adjust_contrast,
-            colour.adjust_hue,
+            adjust_hue,
             colour.adjust_saturation,
-            colour.autocontrast,
+            autocontrast,
             colour.invert,
-            colour.rgb_to_grayscale,
+            rgb_to_grayscale,
             colour.solarize,
         )
     },
@@ -145,7 +179,7 @@ V1_LOWERINGS: dict[str, Lowering] = {
             elastic_transform,
             equalize,
             gaussian_blur,
-            geometry.crop,
+            crop,
             normalize,
             pad,
             perspective,

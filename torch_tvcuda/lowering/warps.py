@@ -52,7 +52,7 @@ def rotate(
     angle = number(angle, "angle") % 360
     if center is None:
         if angle == 0:
-            return [Copy(image.interleaved)]
+            return [Copy(None)]
         if angle == 180:
             return [Flip(True), Flip(False)]
         if angle in (90, 270) and (expand or image.height == image.width):

@@ -4,6 +4,7 @@ from typing import Any
 import torch
 from torchvision.transforms import v2
 
+from ..tracing import is_compiling
 from ..batch import driver as batch_driver
 from ..batch.batch import Batch
 from ..batch.capture import Capturing
@@ -70,7 +71,7 @@ def run(
 ) -> Any:
     batch = batch_type(inputs, stream) if per_sample else None
     is_batch = batch is not None and not batch.is_one_sample()
-    if torch.compiler.is_compiling() and not (
+    if is_compiling() and not (
         batch.is_traceable() and batch_driver.is_traceable(transforms)
         if batch is not None and is_batch
         else stream is None

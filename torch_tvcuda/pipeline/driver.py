@@ -10,6 +10,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
+from ..tracing import is_compiling
 from ..stages import IMAGE_TYPES
 from . import v1
 from .draws import QUICK_DRAWS, chance, make_params
@@ -109,7 +110,7 @@ class _V1(_Rule):
         return getattr(method, "fused_from", method)
 
     def record(self, transform: Any, sample: Sample) -> None:
-        if sample.is_lone_image:
+        if sample.is_lone_image or (type(transform) is v1_transforms.Compose and not sample.unpacks):
             self.recorder(transform, sample)
         else:
             sample.call(transform, "its input is not a plain tensor")
@@ -149,7 +150,7 @@ def _is_from_timm(transform: Any) -> bool:
 
 
 def run(transforms: Iterable[Transform], sample: Sample) -> Any:
-    if torch.compiler.is_compiling() and _is_random(transforms):
+    if torch.compiler.is_dynamo_compiling() and _is_random(transforms):
         return _run_outside_graph(transforms, sample)
     walk(transforms, sample)
     return sample.value()
@@ -175,8 +176,9 @@ def why_opaque(transform: Any) -> str | None:
     kind, own = type(transform), transform.__dict__
     if own.get("_forward_hooks") or own.get("_forward_pre_hooks") or _global_forward_hooks or _global_forward_pre_hooks:
         return "it has hooks"
-    rule = _RULES[kind]
-    if "forward" in own or "transform" in own or "make_params" in own or rule.methods != rule.methods_of(kind):
+    if "forward" in own or "transform" in own or "make_params" in own or "get_params" in own:
+        return "one of its methods was replaced"
+    if (rule := _RULES.get(kind)) is not None and rule.methods != rule.methods_of(kind):
         return "one of its methods was replaced"
     return None
 
@@ -184,11 +186,11 @@ def why_opaque(transform: Any) -> str | None:
 def walk(transforms: Iterable[Any], sample: Sample) -> None:
     for transform in transforms:
         rule = _RULES.get(type(transform))
-        if rule is None and sample.is_lone_image and not torch.compiler.is_compiling() and _is_from_timm(transform):
-            _record_on_pending(transform, sample)
-        elif rule is None:
+        if rule is None and not (sample.is_lone_image and not is_compiling() and _is_from_timm(transform)):
             sample.call(transform, "we cannot record it")
         elif (reason := why_opaque(transform)) is not None:
             sample.call(transform, reason)
+        elif rule is None:
+            _record_on_pending(transform, sample)
         else:
             rule.record(transform, sample)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.compiler import is_compiling
 from torchvision import transforms as v1_transforms
 from torchvision.transforms import v2
 from torchvision.tv_tensors import Image, Video
 
+from ..tracing import is_compiling
 from ..plan import unwrapped
 from ..prepared import MOST_PLANS, is_literal, plans, remember, replaying, traits
 from . import driver, v1

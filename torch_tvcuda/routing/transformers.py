@@ -14,6 +14,7 @@ import PIL.Image
 import torch
 from torchvision.transforms.v2.functional import pil_to_tensor
 
+from ..tracing import is_compiling
 from .. import launch
 from ..lowering import ARGUMENT_ERRORS, values
 from ..pipeline.pending import Pending
@@ -79,7 +80,7 @@ def _fused(module: ModuleType, key: str, stock: Kernel) -> Kernel:
 
     @functools.wraps(stock)
     def preprocess(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_compiling() or not _knows(self, "resize", "center_crop", "rescale_and_normalize"):
+        if is_compiling() or not _knows(self, "resize", "center_crop", "rescale_and_normalize"):
             return stock(self, *args, **kwargs)
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
@@ -133,7 +134,7 @@ def _rescaling(stock: Kernel) -> Kernel:
 
         is_plain = do_normalize or (isinstance(rescale_factor, float) and torch.get_default_dtype() == torch.float32)
         if (
-            torch.compiler.is_compiling()
+            is_compiling()
             or type(images) not in (torch.Tensor, Pending)
             or not (is_plain and _knows(self, "rescale", "normalize"))
         ):
@@ -150,7 +151,7 @@ def _planar(stock: Kernel) -> Kernel:
 
     @functools.wraps(stock)
     def process_image(self: Any, image: Any, *args: Any, **kwargs: Any) -> Any:
-        if args or torch.compiler.is_compiling():
+        if args or is_compiling():
             return stock(self, image, *args, **kwargs)
         if isinstance(image, PIL.Image.Image) and image.mode == "RGB":
             planar = launch.pixel(pil_to_tensor(image), None, 3, torch.uint8, False)

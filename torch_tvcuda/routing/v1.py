@@ -12,6 +12,8 @@ from torchvision.transforms import _functional_tensor as kernels
 # TorchScript reads a preset's own source, but looks its names up here: torch, Tensor and F.
 from torchvision.transforms import functional as F  # noqa: F401
 
+from ..tracing import is_compiling
+from .._displaced import swap
 from ..corrections import corrected_v1
 from ..lowering import ARGUMENT_ERRORS
 from ..lowering.v1 import V1_LOWERINGS
@@ -22,7 +24,7 @@ from .patch import Kernel, Patch, replaced, routed
 
 
 def patches() -> list[Patch]:
-    found = [replaced(kernels, name, functools.partial(_routed, name)) for name in V1_LOWERINGS]
+    found = [replaced(kernels, name, functools.partial(_routed, name))._replace(write=swap) for name in V1_LOWERINGS]
     found += [
         replaced(preset, "forward", functools.partial(_fused_preset, record)) for preset, record in v1.PRESETS.items()
     ]
@@ -48,7 +50,7 @@ def _fused_preset(record: Callable[[Any, Sample], None], stock: Kernel) -> Kerne
     def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
         if len(args) != 1 or kwargs or type(args[0]) not in PLAIN_TYPES or not v1.is_routed():
             return stock(self, *args, **kwargs)
-        if not torch.compiler.is_compiling() and type(self) in v1.PRESETS:
+        if not is_compiling() and type(self) in v1.PRESETS:
             result = fixed.remembered([self], args[0], ARGUMENT_ERRORS, lambda _, sample: record(self, sample))
             if result is not None:
                 return result

@@ -11,10 +11,11 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch.compiler import is_compiling
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
+from ..tracing import is_compiling
+from .._displaced import swap
 from ..corrections import corrected
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
 from ..pipeline import fixed
@@ -41,7 +42,8 @@ def _kernel_patches(name: str, lowering: Lowering, modules: list[ModuleType]) ->
     # Other kernels, and other libraries, call the function by name.
     for module in modules:
         if vars(module).get(f"{name}_image") is stock:
-            found.append(Patch(setattr, module, f"{name}_image", stock, ours))
+            write = swap if module.__name__ == stock.__module__ else setattr
+            found.append(Patch(write, module, f"{name}_image", stock, ours))
     return found
 
 

@@ -65,7 +65,7 @@ struct Families {
                              const OptionalTensor& fills, at::IntArrayRef size, int64_t filter,
                              bool fixed_point, TV_OUTPUT_PARAMETERS) {
     Call<Backend, ResampleJob> call(images, size, TV_OUTPUT);
-    call.job.filter = checked(filter, Filter::Nearest, Filter::AntialiasedLanczos, "filter");
+    call.job.filter = checked(filter, Filter::Nearest, Filter::BilinearAtOnce, "filter");
     call.job.fixed_point = fixed_point;
     check_padding(images, windows);
     return run_windowed(std::move(call), windows, kResizeFields, fills);
@@ -321,7 +321,8 @@ struct Families {
     call.take(matrices, "matrices", kWarpFields, call.job.parameters);
     call.take(fills, "fills", 0, call.job.fills);
     call.job.has_fill = fills.has_value();
-    call.job.filter = checked(filter, Filter::Nearest, Filter::Bicubic, "filter");
+    call.job.fills_as_v1 = filter >= kAsV1;
+    call.job.filter = checked(filter - call.job.fills_as_v1 * kAsV1, Filter::Nearest, Filter::Bicubic, "filter");
     return call.run();
   }
 

@@ -104,7 +104,7 @@ struct ResampleJob : Job {
   bool fixed_point;  // for uint8 on the CPU; CUDA always filters in float32, as torch does
 
   TV_INLINE Filter filter_of(uint32_t image) const {
-    return mode(image, filter, Filter::AntialiasedLanczos);
+    return mode(image, filter, Filter::BilinearAtOnce);
   }
 };
 
@@ -135,6 +135,7 @@ struct WarpJob : Job {
   Projection projection;
   Filter filter;
   bool has_fill;
+  bool fills_as_v1;  // on the CPU, where that gives v1's last bit
   Border border;  // of a map
   // x and y for each target pixel: in units of half the image, or a map's values.
   const float* displacement;

@@ -116,10 +116,11 @@ struct Step {
       case Operation::Equalize: return index * kLevels;
       case Operation::SubtractMinimum:
       case Operation::Stretch: {
-        // A flat channel is only clamped.
+        // A flat channel is only clamped, and in v1 so is one with a NaN.
         const float low = statistics.values[2 * index], high = statistics.values[2 * index + 1];
-        if (operation == Operation::Stretch) return low == high ? bound() : high - low;
-        return low == high ? 0 : low;
+        const bool stays = as_v1 ? !(high - low > 0x1p-128f) : low == high;
+        if (operation == Operation::Stretch) return stays ? bound() : high - low;
+        return stays ? 0 : low;
       }
       case Operation::Multiply:
       case Operation::AtLeast:

@@ -16,6 +16,7 @@ enum class Filter : int32_t {
   AntialiasedBilinear,
   AntialiasedBicubic,
   AntialiasedLanczos,
+  BilinearAtOnce,  // torch's other CPU sum in float32. A Sampler takes Bilinear for it.
 };
 
 // By Taylor's series, to full precision. Unlike the library's sine it vectorises, and needs no
@@ -40,10 +41,14 @@ TV_INLINE Real triangle(Real x) {
 }
 
 template <class Lane, class Real>
-TV_INLINE Lane cubic(Lane x, Real a) {
-  const Lane inner = ((a + 2) * x - (a + 3)) * x * x + 1;
-  const Lane outer = ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
-  return x < 1 ? inner : x < 2 ? outer : Lane{};
+TV_INLINE Lane outer_cubic(Lane x, Real a) {
+  return ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+}
+
+template <class Real>
+TV_INLINE Real cubic(Real x, Real a) {
+  const Real inner = ((a + 2) * x - (a + 3)) * x * x + 1, outer = outer_cubic(x, a);
+  return x < 1 ? inner : x < 2 ? outer : 0;
 }
 
 template <class Real>

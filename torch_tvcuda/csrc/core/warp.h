@@ -108,8 +108,9 @@ class Warp {
 template <class Lane, int kTaps>
 struct Footprint {
   Lane first, weights[kTaps];
+  bool maps;
 
-  TV_INLINE Footprint(Lane position, bool maps) {
+  TV_INLINE Footprint(Lane position, bool of_map) : maps(of_map) {
     Lane nearest = position + 0x1.8p23f - 0x1.8p23f;  // ties go to even
     if (maps) {  // just under a half, or the sum would round up from just under a tie
       const Lane outward =
@@ -122,8 +123,12 @@ struct Footprint {
     if constexpr (kTaps == 2) weights[0] = 1 - t, weights[1] = t;
     if constexpr (kTaps == 4) {
       const float a = maps ? -0.5f : -0.75f;
-      weights[0] = cubic(t + 1, a), weights[1] = cubic(t, a);
-      weights[2] = cubic(1 - t, a), weights[3] = cubic(2 - t, a);
+      const auto inner = [&](Lane x) TV_INLINE_LAMBDA {
+        const Lane slope = Native<Lane>::fma(x, splat<Lane>(a + 2), splat<Lane>(-a - 3));
+        return Native<Lane>::fma(slope * x, x, splat<Lane>(1));
+      };
+      weights[0] = outer_cubic(t + 1, a), weights[1] = inner(t);
+      weights[2] = inner(1 - t), weights[3] = outer_cubic(2 - t, a);
     }
   }
 
@@ -138,6 +143,17 @@ TV_INLINE Lane interpolate(const Footprint<Lane, kTaps>& y, const Footprint<Lane
                            Values value) {
   if (kTaps == 1) return value(0, 0);
   Lane sum{};
+  if constexpr (kTaps == 4) {
+    if (!x.maps) {  // torch sums a cubic row by row
+      const Lane* w = x.weights;
+      TV_UNROLL
+      for (int j = 0; j < kTaps; ++j) {
+        const Lane half = Native<Lane>::fma(value(j, 0), w[0], value(j, 1) * w[1]);
+        sum = Native<Lane>::fma(half + value(j, 2) * w[2] + value(j, 3) * w[3], y.weights[j], sum);
+      }
+      return sum;
+    }
+  }
   TV_UNROLL
   for (int j = 0; j < kTaps; ++j) {
     TV_UNROLL
@@ -159,9 +175,9 @@ TV_INLINE Lane coverage(const Footprint<Lane, kTaps>& y, const Footprint<Lane, k
 
 // torchvision weighs the edge twice, once in `value` and once here, and models have seen that.
 template <int kTaps, class Lane>
-TV_INLINE Lane with_fill(Lane value, Lane covered, float fill) {
+TV_INLINE Lane with_fill(Lane value, Lane covered, float fill, bool as_v1 = false) {
   if (kTaps == 1) return covered < 0.5f ? splat<Lane>(fill) : value;
-  return (value - fill) * covered + fill;
+  return as_v1 ? value * covered + (1 - covered) * fill : (value - fill) * covered + fill;
 }
 
 template <class Visitor>

@@ -1,6 +1,7 @@
 // Resize, in whichever arithmetic torchvision uses for the dtype.
 #pragma once
 
+#include "resample_at_once.h"
 #include "resample_fixed.h"
 #include "resample_float.h"
 #include "resample_nearest.h"
@@ -10,6 +11,9 @@ namespace {
 
 void resample(const ResampleJob& job, int image, int top, int bottom) {
   if (job.filter < Filter::Bilinear) return resample_nearest(job, image, top, bottom);
+  if (job.filter == Filter::BilinearAtOnce) {
+    return with_type(job.source.dtype, [&]<class T>(T) { resample_at_once<T>(job, image, top, bottom); });
+  }
   if (job.source.dtype == Dtype::UInt8 && job.fixed_point) {
     return resample_fixed(job, image, top, bottom);
   }

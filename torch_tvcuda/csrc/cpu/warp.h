@@ -24,7 +24,7 @@ class TileWarper {
         warp_(job.projection, job.parameters[image], source, job.height, job.width),
         rows_(source.channel_stride, source.column_stride, count),
         pixels_(source.channel_stride, source.column_stride, count),
-        has_fill_(job.has_fill && !warp_.maps()) {
+        has_fill_(job.has_fill && !warp_.maps()), fills_as_v1_(job.fills_as_v1) {
     source_.data = source.at(first, 0, 0);
     for (int c = 0; c < count; ++c) {
       fill_[c] = job.fill(image)[first + c];
@@ -171,7 +171,7 @@ class TileWarper {
           is_inner ? interpolate(y, x, [&](int, int) TV_INLINE_LAMBDA { return broadcast(1); })
                    : coverage(y, x, source_);
 #pragma GCC unroll 3
-      for (int c = 0; c < count; ++c) sums[c] = with_fill<kTaps>(sums[c], covered, fill_[c]);
+      for (int c = 0; c < count; ++c) sums[c] = with_fill<kTaps>(sums[c], covered, fill_[c], fills_as_v1_);
     }
 #pragma GCC unroll 3
     for (int c = 0; c < count; ++c) store_bits(out + c * pitch, quantize<T>(sums[c]));
@@ -260,7 +260,7 @@ class TileWarper {
   Warp warp_;
   Quads<T, kTaps> rows_;
   Quads<T, 1> pixels_;
-  bool has_fill_;
+  bool has_fill_, fills_as_v1_;
   int64_t room_;
   float fill_[kWarpChannels], outside_[kWarpChannels];
   alignas(kBytes) float xs_[kCapacity], ys_[kCapacity];

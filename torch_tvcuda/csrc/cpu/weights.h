@@ -1,4 +1,4 @@
-// A resize axis tabulated: for each kept output, a stretch of inputs and its weights.
+// An axis of a fixed-point resize, tabulated: for each kept output, a stretch of inputs and its weights.
 #pragma once
 
 #include "vectors.h"
@@ -104,14 +104,6 @@ struct Weights {
         for (int i = 0; i < kLanes; ++i) of(first + i)[k] = k < block.taps() ? block.tap(k)[i] : 0;
       }
     }
-  }
-};
-
-struct FloatWeights : Weights<float> {
-  FloatWeights(const Sampler<float>& sampler, Range kept)
-      : Weights(kept.length, sampler.max_taps()) {
-    WeightBlock<float> block(sampler);
-    tabulate(block, kept);
   }
 };
 

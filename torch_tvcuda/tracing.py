@@ -1,0 +1,28 @@
+"""Whether this call is being recorded. torch's own flags hold for the whole process, while any thread compiles."""
+
+from typing import Any
+
+import torch
+from torch._guards import TracingContext
+from torch.compiler import is_dynamo_compiling
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+
+def is_compiling() -> bool:
+    """By torch.compile or torch.export."""
+    return is_dynamo_compiling() or (torch.compiler._is_compiling_flag and TracingContext.try_get() is not None)
+
+
+def is_exporting() -> bool:
+    # torch 2.11's is_exporting() says yes to torch.compile too.
+    return torch.compiler._is_exporting_flag and is_compiling()
+
+
+def is_for_onnx() -> bool:
+    """ONNX has none of our operators."""
+    return is_compiling() and torch.onnx.is_in_onnx_export()
+
+
+def surely(condition: Any) -> bool:
+    """For a shortcut. An exported program cannot be compiled again, so it takes only those that suit all its sizes."""
+    return statically_known_true(condition) if is_exporting() else condition
