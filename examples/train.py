@@ -11,11 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import PIL.Image
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
-from torchvision.io import decode_image
 from torchvision.transforms import v2
 
 import torch_tvcuda
@@ -30,7 +30,7 @@ TRANSFORMS = [
 
 
 def read(path: str) -> torch.Tensor:
-    return decode_image(path, "RGB")
+    return v2.functional.pil_to_tensor(PIL.Image.open(path).convert("RGB"))
 
 
 def small_model(classes: int) -> nn.Module:

@@ -116,7 +116,7 @@ def _backend_of(item):
     params = getattr(getattr(item, "callspec", None), "params", {})
     if needs_gpu.mark in item.iter_markers():
         return "cuda"
-    return params.get("backend") or params.get("hardware")
+    return params.get("backend") or params.get("hardware") or ("cpu" if "cpu" in item.fixturenames else None)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -22,9 +22,9 @@ def _size(r):
     return [r.randint(6, 40), r.randint(6, 110)]
 
 
-def _filter(r):
+def _filter(r, nearest=(Mode.NEAREST, Mode.NEAREST_EXACT)):
     return {
-        "interpolation": r.choice([Mode.NEAREST, Mode.NEAREST_EXACT, Mode.BILINEAR, Mode.BILINEAR, Mode.BICUBIC]),
+        "interpolation": r.choice([*nearest, Mode.BILINEAR, Mode.BILINEAR, Mode.BICUBIC]),
         "antialias": r.random() < 0.7,
     }
 
@@ -44,13 +44,17 @@ def _dtype(r):
 # Each takes v1 or v2, and a random.Random.
 STEPS = {
     "Resize": (EXACT, lambda t, r: t.Resize(r.choice([_size(r), r.randint(8, 40)]), **_filter(r))),
-    "RandomResizedCrop": (EXACT, lambda t, r: t.RandomResizedCrop(_size(r), (0.3, 1), **_filter(r))),
+    # torchvision ignores nearest-exact for this one's masks.
+    "RandomResizedCrop": (EXACT, lambda t, r: t.RandomResizedCrop(_size(r), (0.3, 1), **_filter(r, [Mode.NEAREST]))),
     "CenterCrop": (MOVES, lambda t, r: t.CenterCrop(_size(r))),
     "RandomCrop": (MOVES, lambda t, r: t.RandomCrop(r.randint(6, 14), r.choice([None, 2]), r.random() < 0.8)),
     "Pad": (MOVES, lambda t, r: t.Pad([r.randint(0, 7) for _ in range(4)], **_border(r))),
     "RandomHorizontalFlip": (MOVES, lambda t, r: t.RandomHorizontalFlip(0.8)),
     "RandomVerticalFlip": (MOVES, lambda t, r: t.RandomVerticalFlip(0.8)),
-    "RandomErasing": (EXACT, lambda t, r: t.RandomErasing(0.9, value=r.choice([1, "random"]), inplace=r.random() < 0.5)),
+    "RandomErasing": (
+        EXACT,
+        lambda t, r: t.RandomErasing(0.9, value=r.choice([1, "random"]), inplace=r.random() < 0.5),
+    ),
     "ConvertImageDtype": (EXACT, lambda t, r: t.ConvertImageDtype(_dtype(r))),
     "Normalize": (EXACT, lambda t, r: t.Normalize([0.0], [1.25], r.random() < 0.5)),
     "Grayscale": (ROUNDS_ONCE, lambda t, r: t.Grayscale(r.choice([1, 3]))),

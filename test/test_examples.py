@@ -9,7 +9,7 @@ from pathlib import Path
 import PIL.Image
 import pytest
 import torch
-from torchvision.io import decode_image
+from torchvision.transforms.v2.functional import pil_to_tensor
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,7 +47,7 @@ def test_train_names_a_missing_folder(tmp_path):
 
 def test_the_gallery_in_the_docs_is_what_the_example_draws(tmp_path):
     assert run("gallery.py", tmp_path / "gallery.png").returncode == 0
-    ours, shown = (decode_image(folder / "gallery.png") for folder in (tmp_path, ROOT / "docs"))
+    ours, shown = (pil_to_tensor(PIL.Image.open(folder / "gallery.png")) for folder in (tmp_path, ROOT / "docs"))
     assert torch.isclose(ours.float(), shown.float(), atol=3).float().mean() > 0.98  # Pillow's shapes vary a little
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torchvision.transforms import v2
 
 from torch_tvcuda import check, functional
 
@@ -39,6 +40,12 @@ def test_check_fails_on_a_wrong_result(monkeypatch, capsys):
     assert "vertical_flip(), torch.uint8, planar: differs" in capsys.readouterr().out
 
 
+def test_check_fails_if_torchvision_did_the_work(monkeypatch, capsys):
+    monkeypatch.setattr(functional, "vertical_flip", v2.functional.vertical_flip)
+    assert not check.check()
+    assert "vertical_flip(), torch.uint8, planar: no kernel of ours ran" in capsys.readouterr().out
+
+
 # torchvision's convolution must be narrowed too, or it would fuse where such a processor cannot.
 ONEDNN_NAMES = {"avx2": "AVX2", "default": "SSE41"}
 NARROWER = {"AVX512": ["avx2", "default"], "AVX2": ["default"]}.get(torch.backends.cpu.get_cpu_capability(), [])
@@ -54,8 +61,11 @@ def test_narrower_instruction_sets(capability):
         "test_borders.py",
         "test_remap.py",
         "test_statistics.py",
+        "test_exact_resize.py",
+        "test_v1.py",
+        "test_per_sample.py",
         "-k",
-        "not opcheck",
+        "not opcheck and not compile",
     ]
     subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--backend=cpu", *tests],

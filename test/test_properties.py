@@ -3,16 +3,19 @@
 TVCUDA_EXAMPLES=45000 is the long mode: that many for each test of a function, a share of it for the slower tests.
 """
 
+import functools
 import os
 
 import emulator
 import torch
+from conftest import Backend
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from replay import recorded, replayed
 from test_per_sample import OTHERS, TRANSFORMS
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torchvision.transforms import InterpolationMode as Mode
+from torchvision.transforms import v2
 
 import torch_tvcuda
 from torch_tvcuda import Compose, functional
@@ -133,7 +136,9 @@ ANY = SHARED | st.one_of(
 @given(ANY, images(least=2))
 def test_each_function_is_within_its_promise_of_torchvision(case, images):
     before = images.clone()
-    actual = case.run(functional, images)
+    with Backend("cpu").launches() as called:
+        actual = case.run(functional, images)
+    assert called or actual.untyped_storage() is images.untyped_storage()
     assert mismatch(case, images, actual, expected(case, images, False), False) is None
     assert torch.equal(images, before)
 
@@ -184,10 +189,18 @@ def test_fused_equals_unfused(transforms, images):
 @often(7)
 @given(pipelines, images(channels=(3,), least=12), st.integers(0, 7))
 def test_per_sample_equals_each_image_alone(transforms, images, cut):
-    batch = [images, images[..., cut:, :].mT]
+    batch = [images, images[..., cut:, 1:].mT]
+
+    def run(steps):
+        return outcome(lambda: Compose(steps or [v2.Identity()], per_sample=True)(batch))
+
     with recorded() as log:
-        results = outcome(lambda: Compose(transforms, per_sample=True)(batch))
+        results = run(transforms)
+    if isinstance(results, type):  # then torchvision must refuse that step for one of the images too
+        failed = next(index for index in range(len(transforms)) if isinstance(run(transforms[: index + 1]), type))
+        before, _ = run(transforms[:failed])
+        assert any(isinstance(outcome(functools.partial(transforms[failed], image)), type) for image in before)
+        return
     with torch_tvcuda.enable():
-        for index, image in enumerate([] if isinstance(results, type) else batch):
-            wanted = outcome(lambda: replayed(transforms, image, index, log))  # noqa: B023
-            assert isinstance(wanted, type) or torch.equal(results[0][index], wanted[0])
+        for index, image in enumerate(batch):
+            assert torch.equal(results[0][index], replayed(transforms, image, index, log))

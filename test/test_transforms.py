@@ -2,6 +2,7 @@
 
 import copy
 import random
+from unittest import mock
 
 import emulator
 import pytest
@@ -13,7 +14,10 @@ from torchvision.transforms import InterpolationMode, v2
 import torch_tvcuda
 from torch_tvcuda.check.cases import LAYOUTS, noise
 from torch_tvcuda.check.pipelines import MEAN, PIPELINES, STD, mismatch_of_pipeline
+from torch_tvcuda.check.reference import PROMISES, Promise, difference
+from torch_tvcuda.lowering import LOWERINGS
 from torch_tvcuda.pipeline import driver
+from torch_tvcuda.prepared import prepared
 
 BILINEAR = InterpolationMode.BILINEAR
 JITTER = v2.ColorJitter(0.5, 0.5, 0.5, 0.2)
@@ -70,6 +74,10 @@ NOT_RECORDED = {
     *("ToTensor", "UniformTemporalSubsample", "Transform"),
 }
 
+# Several operations in one, of which a later may widen an earlier's difference of a level.
+CHAINS = (v2.ColorJitter, v2.RandomPhotometricDistort, *map(type, POLICIES))
+STOCK = {name: getattr(v2.functional, f"{name}_image") for name in LOWERINGS}
+
 
 def name_of(transform):
     return type(transform).__name__
@@ -81,10 +89,20 @@ def seeded(pipeline, sample, seed):
 
 
 def one_by_one(transforms):
-    """torchvision's own forward of each transform, on our kernels."""
+    """torchvision's own forward of each transform, on our kernels. Each call of one must keep its promise."""
+
+    def checked(lowering, image, arguments, keywords):
+        work, name = prepared(lowering, image, arguments, keywords), lowering.__name__
+        if type(image) is not tv_tensors.Mask and name != "gaussian_noise":  # which has drawn by now
+            plain = image.as_subclass(torch.Tensor)
+            wanted = STOCK[name](plain.clone(), *arguments, **keywords)
+            promise = PROMISES.get(name, Promise(name == "autocontrast"))
+            allowed = promise.levels if plain.dtype == torch.uint8 else promise.float32 + 50 * promise.per_pixel
+            assert difference(work(image.clone()), wanted) <= allowed, name
+        return work
 
     def run(sample):
-        with torch_tvcuda.enable():
+        with torch_tvcuda.enable(), mock.patch("torch_tvcuda.routing.patch.prepared", checked):
             for transform in transforms:
                 sample = transform(sample)
         return sample
@@ -118,10 +136,7 @@ def test_a_sample_comes_out_as_torchvision_makes_it(transform, kind, cpu):
         torch.testing.assert_close(actual, unfused, rtol=0, atol=0)
         ours, theirs = actual.pop("image"), wanted.pop("image")
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-        # An operation may differ by a level, which posterize, solarize or equalize after it can widen.
-        assert (
-            (ours.float() - theirs.float()).abs() > (1 if ours.dtype == torch.uint8 else 1e-3)
-        ).float().mean() <= 0.02
+        assert isinstance(transform, CHAINS) or difference(ours, theirs) <= (1 if ours.dtype == torch.uint8 else 1e-5)
         torch.testing.assert_close(actual, wanted, rtol=0, atol=1e-4)
 
 

@@ -81,7 +81,7 @@ def test_every_colour_is_exact(cpu):
     images = torch.cartesian_prod(*[torch.arange(0, 256, step) for step in (3, 1, 5)]).T.to(torch.uint8).view(3, 86, -1)
     for call in (F.rgb_to_grayscale, lambda x: F.adjust_hue(x, 0.2), lambda x: F.adjust_saturation(x, 0.3)):
         wanted = call(images)
-        with torch_tvcuda.enable():
+        with torch_tvcuda.enable(), cpu.must_launch(1):
             assert torch.equal(call(images), wanted)
 
 

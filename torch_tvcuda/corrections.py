@@ -102,7 +102,9 @@ def _through_float32(function: Function, image: torch.Tensor, *arguments: Any, *
 def _hue(function: Function, image: torch.Tensor, hue_factor: float) -> torch.Tensor:
     # v2 works in place, which autograd refuses; v1 does not.
     needs_gradient = image.requires_grad and torch.is_grad_enabled()
-    return _through_float32(functools.partial(_finite, stock_v1.adjust_hue if needs_gradient else function), image, hue_factor)
+    return _through_float32(
+        functools.partial(_finite, stock_v1.adjust_hue if needs_gradient else function), image, hue_factor
+    )
 
 
 def _finite(hue: Function, image: torch.Tensor, hue_factor: float) -> torch.Tensor:

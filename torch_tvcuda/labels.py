@@ -25,8 +25,8 @@ def moved_as_bytes(lowering: Lowering, inpt: Any, arguments: Any, keywords: Any)
     spec = plan.spec.sized(plan.spec.height, plan.spec.width)
     spec.source, spec.channels, spec.dtype, spec.is_mask = planes, 1, torch.float32, is_mask
     stages = [_on_bytes(stage, dtype) for stage in lowering(spec, *arguments, **keywords)]
-    if not stages:
-        raise Unsupported("torchvision returns its input")
+    if not any(isinstance(stage, (Pad, Resize, Warp)) for stage in stages):
+        raise Unsupported("torchvision only flips or views it")
     plan.add([*stages, Copy(True)])
     return from_bytes(plan.run(), dtype).as_subclass(type(inpt))
 

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torchvision import tv_tensors
 
-from .tracing import is_compiling, is_for_onnx
 from .cards import why_no_kernels
 from .launch import Call, Launch, Range, run
 from .rows import is_traced, traced_on
@@ -43,6 +42,7 @@ from .stages import (
     Warp,
     same,
 )
+from .tracing import admit_tv_tensors, is_compiling, is_for_onnx
 
 
 class Plan:
@@ -169,7 +169,9 @@ class Plan:
             if self.follows_strides:
                 last = self.source.ndim - 1
                 swapped = {last: last - 1, last - 1: last}
-                spec.take_order(tuple(swapped.get(dim, dim) for dim in spec.order or spec.usual_order(spec.interleaved)))
+                spec.take_order(
+                    tuple(swapped.get(dim, dim) for dim in spec.order or spec.usual_order(spec.interleaved))
+                )
         elif not isinstance(core, Paste):
             spec.gapless = True
 
@@ -233,8 +235,10 @@ def _note_order(spec: ImageSpec, strides: tuple[int, ...]) -> None:
 
 
 def unwrapped(tv_tensor: torch.Tensor) -> torch.Tensor:
-    # The compiler refuses as_subclass here, but any operation on a tv_tensor gives a plain one.
-    return tv_tensor[...] if is_compiling() else tv_tensor.as_subclass(torch.Tensor)
+    if not is_compiling():
+        return tv_tensor.as_subclass(torch.Tensor)
+    admit_tv_tensors()
+    return tv_tensor[...]  # the compiler refuses as_subclass here, but any operation gives a plain tensor
 
 
 def check_device(device: torch.device) -> None:

@@ -10,11 +10,11 @@ from torch._C import _are_functorch_transforms_active, _is_torch_function_mode_e
 from torch.autograd import forward_ad
 from torchvision.transforms import InterpolationMode
 
-from .tracing import is_compiling
 from . import launch
 from .lowering import Lowering
 from .plan import Plan, finish, plan_for
 from .stages import DTYPES, AddNoise, Paste
+from .tracing import is_compiling
 
 MOST_PLANS = 512
 

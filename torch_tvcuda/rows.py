@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import torch
 from torch.fx.experimental.symbolic_shapes import has_static_value
 
-from .tracing import is_compiling
 from .cards import why_no_kernels
 from .stages import DTYPES, Operands, Step
+from .tracing import is_compiling
 
 # In a trace, the device for rows: a CUDA graph can hold no tensor of the host's. Otherwise None.
 Traced = torch.device | None
@@ -71,7 +71,7 @@ _cached_program = functools.lru_cache(maxsize=256)(_program)
 
 def with_operands(program: torch.Tensor, operands: Operands) -> torch.Tensor:
     """A program for each row of the operands, on their device."""
-    first, values, _ = operands
+    first, values = operands
     device = next((each.device for each in values if not each.is_cpu), program.device)
     count, width = [max([each.shape[dim] for each in values]) for dim in (0, 1)]
     if program.shape[1] < 2 + width:

@@ -259,7 +259,6 @@ class Operands(NamedTuple):
 
     first: int
     values: tuple[torch.Tensor, ...]
-    measured: bool = False  # whether a launch has read the image for them
 
 
 class AddNoise(NamedTuple):

@@ -1,12 +1,22 @@
 """A user's generator, on its way to loader workers, into compiled graphs, and into code that takes none."""
 
+import contextlib
+import multiprocessing
+import os
+import random
+import re
+import threading
 import weakref
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils.data import get_worker_info
 
 _CPU = torch.device("cpu")
 HOLDS_NO_GENERATOR = "a CUDA graph or an exported program cannot hold a generator: leave it out"
@@ -15,6 +25,10 @@ DRAWS = frozenset(
     | {"bernoulli", "normal", "poisson", "binomial", "_sample_dirichlet", "_standard_gamma"}
     | {"uniform_", "normal_", "random_", "bernoulli_", "exponential_", "geometric_", "cauchy_", "log_normal_"}
 )
+_TAKES_NO_GENERATOR = re.compile("dropout|rrelu|gumbel|fractional_max|attention")
+# Of a generator's state: the lowest of the twister's first word, which is spent before any draw can see it.
+_SPENT_BYTE = 24
+_TURN = threading.RLock()
 
 
 def is_capturing() -> bool:
@@ -24,16 +38,19 @@ def is_capturing() -> bool:
 class Stream:
     """A compiled graph cannot hold a generator, so it holds the ticket."""
 
+    _inherited: Tensor | None = None  # the state in which it reached this process
+
     def __init__(self, generator: torch.Generator) -> None:
         if not isinstance(generator, torch.Generator):
             raise TypeError(f"generator must be a torch.Generator, got {type(generator).__name__}")
         if generator.device != _CPU:
             raise ValueError(f"generator must be on the CPU, whatever the images' device, got {generator.device}")
         self.generator = generator
-        self._in_worker: tuple[int, torch.Generator] | None = None
         _STREAMS[id(generator)] = self
         with torch.inference_mode(False):
             self.ticket = torch.tensor(id(generator), device=_CPU)
+        if get_worker_info() is not None or getattr(multiprocessing.current_process(), "_inheriting", False):
+            self.mark_as_inherited()
 
     @staticmethod
     def of(generator: torch.Generator) -> "Stream":
@@ -41,30 +58,57 @@ class Stream:
         return _STREAMS.get(id(generator)) or Stream(generator)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A generator's own pickle does not survive being sent to a spawned worker.
-        return _stream_in_state, (bytes(self.generator.get_state().tolist()),)
+        return _stream_of, (self.generator,)
 
-    def _current(self) -> torch.Generator:
+    def mark_as_inherited(self) -> None:
+        """Flips a bit that no draw depends on, so that even seeding it as the parent did shows."""
+        self._inherited = self.generator.get_state()
+        self._inherited[_SPENT_BYTE] ^= 1
+        self.generator.set_state(self._inherited)
+
+    def current(self) -> torch.Generator:
         if is_capturing():
             raise ValueError(HOLDS_NO_GENERATOR)
-        # Every loader worker starts from a copy of the same state, in every epoch.
-        worker = torch.utils.data.get_worker_info()
-        if worker is None:
-            return self.generator
-        if self._in_worker is None or self._in_worker[0] != worker.seed:
-            self._in_worker = worker.seed, torch.Generator().manual_seed(_seed(self.generator) ^ worker.seed)
-        return self._in_worker[1]
+        # Every loader worker starts from the same state, in every epoch, unless the user has seeded it there.
+        if self._inherited is not None and (worker := get_worker_info()) is not None:
+            if torch.equal(self.generator.get_state(), self._inherited):
+                self.generator.manual_seed(_seed(self.generator) ^ worker.seed)
+        return self.generator
 
     def on(self, device: torch.device) -> torch.Generator:
-        generator = self._current()
+        generator = self.current()
         return generator if device == _CPU else torch.Generator(device).manual_seed(_seed(generator))
 
     def draw(self, size: Sequence[int], normal: bool, dtype: torch.dtype, device: torch.device) -> Tensor:
-        return (torch.randn if normal else torch.rand)(size, generator=self.on(device), dtype=dtype, device=device)
+        if not normal:
+            return torch.rand(size, generator=self.on(device), dtype=dtype, device=device)
+        # A graph must draw as many as it might need, which must not move the draws that follow.
+        generator = torch.Generator(device).manual_seed(_seed(self.current()))
+        return torch.randn(size, generator=generator, dtype=dtype, device=device)
 
-    def lent(self) -> TorchFunctionMode:
+    @contextlib.contextmanager
+    def lent(self, to_other_code: bool) -> Iterator[None]:
         """Inside, this thread's draws come from here unless they name a generator."""
-        return _Lending(self)
+        with _seeding_python_and_numpy(self.current()) if to_other_code else contextlib.nullcontext(), _Lending(self):
+            yield
+
+
+@contextlib.contextmanager
+def _seeding_python_and_numpy(generator: torch.Generator) -> Iterator[None]:
+    """Their generators are the whole process's, so threads take turns. Ours advances only if they are used."""
+    seed = zlib.crc32(generator.get_state().numpy().tobytes())
+    with _TURN:
+        python, numpy = random.getstate(), np.random.get_bit_generator()
+        random.seed(seed)
+        np.random.set_bit_generator(own := np.random.PCG64(seed))
+        seeded = random.getstate(), own.state
+        try:
+            yield
+        finally:
+            if seeded != (random.getstate(), own.state):
+                _seed(generator)
+            random.setstate(python)
+            np.random.set_bit_generator(numpy)
 
 
 class _Lending(TorchFunctionMode):
@@ -74,21 +118,53 @@ class _Lending(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if getattr(function, "__name__", None) in DRAWS and kwargs.get("generator") is None:
-            beside = next((each.device for each in args if isinstance(each, Tensor)), None)
-            device = torch.device(kwargs.get("device") or beside or torch.get_default_device())
-            kwargs = {**kwargs, "generator": self._stream.on(device)}
-        return function(*args, **kwargs)
+        name = getattr(function, "__name__", "")
+        if kwargs.get("generator") is not None or not (name in DRAWS or _TAKES_NO_GENERATOR.search(name)):
+            return function(*args, **kwargs)
+        beside = next((each.device for each in (*args, *kwargs.values()) if isinstance(each, Tensor)), None)
+        device = torch.device(kwargs.get("device") or beside or torch.get_default_device())
+        if name in DRAWS:
+            return function(*args, **{**kwargs, "generator": self._stream.on(device)})
+        cards = [device] * (device.type == "cuda")
+        with _TURN, torch.random.fork_rng(cards):
+            default = torch.cuda.default_generators[device.index] if cards else torch.default_generator
+            default.manual_seed(_seed(self._stream.current()))
+            return function(*args, **kwargs)
 
 
 _STREAMS: weakref.WeakValueDictionary[int, Stream] = weakref.WeakValueDictionary()
 
 
+def _after_fork() -> None:
+    global _TURN
+    _TURN = threading.RLock()  # another thread may have held it
+    for stream in _STREAMS.values():
+        stream.mark_as_inherited()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def _stream_of(generator: torch.Generator) -> Stream:
+    return Stream.of(generator)
+
+
+def _generator_in_state(state: bytes, device: torch.device = _CPU) -> torch.Generator:
+    return torch.Generator(device).set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+
+
 def _stream_in_state(state: bytes) -> Stream:
-    return Stream(torch.Generator().set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8)))
+    """Format 0.2's."""
+    return Stream(_generator_in_state(state))
 
 
-_stream_in_state.__module__ = "torch_tvcuda"  # pickles name it by a path that never moves
+for _function in (_stream_of, _generator_in_state, _stream_in_state):
+    _function.__module__ = "torch_tvcuda"  # pickles name it by a path that never moves
+
+# A generator's own pickle does not survive being sent to a spawned worker.
+ForkingPickler.register(
+    torch.Generator, lambda each: (_generator_in_state, (each.get_state().numpy().tobytes(), each.device))
+)
 
 
 def _seed(generator: torch.Generator) -> int:

@@ -6,6 +6,7 @@ import torch
 from torch._guards import TracingContext
 from torch.compiler import is_dynamo_compiling
 from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torchvision.tv_tensors import Image, Mask, Video
 
 
 def is_compiling() -> bool:
@@ -20,7 +21,20 @@ def is_exporting() -> bool:
 
 def is_for_onnx() -> bool:
     """ONNX has none of our operators."""
-    return is_compiling() and torch.onnx.is_in_onnx_export()
+    return is_compiling() and _is_in_onnx_export()
+
+
+@torch.compiler.assume_constant_result
+def _is_in_onnx_export() -> bool:
+    return torch.onnx.is_in_onnx_export()  # which Dynamo would always take for False
+
+
+@torch.compiler.assume_constant_result
+def admit_tv_tensors() -> None:
+    """A compiled graph's first call runs under a check that refuses every subclass, even those that are plain to it."""
+    from torch._functorch._aot_autograd import runtime_wrappers
+
+    runtime_wrappers.HANDLED_TYPES = tuple({*runtime_wrappers.HANDLED_TYPES, Image, Mask, Video})
 
 
 def surely(condition: Any) -> bool:

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_leaves, tree_map_only
-
 from torchvision.transforms.v2 import functional as stock
 
 from . import functional

@@ -11,19 +11,20 @@ from torchvision.tv_tensors import BoundingBoxes, Image, KeyPoints, Mask, TVTens
 
 from .. import rows
 from ..cards import why_no_kernels
+from ..pipeline import steps
+from ..pipeline.checked import CheckedSample, copied
 from ..pipeline.driver import run
 from ..pipeline.sample import Sample
+from ..reading import IMAGE_RANK, TYPED_IMAGES, called
 from ..stages import PLAIN_TYPES, Copy, Each, Unsupported, choose, same
 from ..stream import Stream
 from . import layout
-from .columns import Column, plain
+from .columns import Column, plain, read_columns
 from .dice import Dice
-from .pictures import Pictures
+from .pictures import Pictures, Unalike
 from .plan import BatchPlan
 from .points import Points
 from .samplers import SAMPLERS, Params
-
-_IMAGES = (Image, Video, PIL.Image.Image)
 
 
 class Batch:
@@ -32,20 +33,33 @@ class Batch:
     `height` and `width` are the sizes of those images, and mean nothing for the others.
     """
 
-    def __init__(self, inputs: tuple[Any, ...], stream: Stream | None) -> None:
-        self.unpacks, self.stream = len(inputs) > 1, stream
+    mismatch: Exception | None = None  # between images, which a transform may yet make alike
+
+    def __init__(self, inputs: tuple[Any, ...], stream: Stream | None, pipeline: Sequence[Any]) -> None:
+        self.unpacks, self.stream, self.pipeline = len(inputs) > 1, stream, pipeline
         self.active: Tensor | None = None
         self.columns: list[Column] = []
         self.layout = layout.take_apart(inputs, self.columns)
         self.lead = self._find_lead()
 
     def _find_lead(self) -> Column | None:
-        """The column that decides what the batch is. As in torchvision, a plain tensor yields to an Image."""
-        for kinds in (_IMAGES, (Tensor,)):
-            for column in self.columns:
-                if issubclass(column.kind, kinds) and (kinds is _IMAGES or not issubclass(column.kind, TVTensor)):
-                    return column
+        """The column that decides what the batch is."""
+        for column in self.columns:
+            if isinstance(column, Pictures) and not column.is_mask:
+                return column  # whose plan has waited through a transform of the targets
+        self.reading = read_columns(self.columns)
+        if self.reading.image is not None:
+            lead = self.columns[self.reading.image]
+            if lead.is_list or issubclass(lead.kind, TYPED_IMAGES) or len(lead.data.shape) >= IMAGE_RANK:
+                return lead
         return next((column for column in self.columns if column.is_list or column.kind is Mask), None)
+
+    def meet(self, transform: Any) -> None:
+        """Arrays and PIL images go image by image, and are checked there."""
+        if self.lead is not None and issubclass(self.lead.kind, Tensor) and isinstance(transform, steps.NEED_IMAGES):
+            moves = isinstance(transform, steps.MOVE_PIXELS)
+            if problem := (moves and self.reading.lookalike) or self.reading.doubt:
+                raise ValueError(problem)
 
     def is_one_sample(self) -> bool:
         lead = self.lead
@@ -86,6 +100,7 @@ class Batch:
         self.pictures: list[Pictures] = []  # images and masks
         self.points: list[Points] = []
         self.obstacle: str | None = None  # why every transform must go image by image
+        earlier, self.mismatch = self.mismatch, None
         has_boxes = any(column.kind is BoundingBoxes for column in self.columns)
         for index, column in enumerate(self.columns):
             is_lead = column is self.lead
@@ -93,6 +108,7 @@ class Batch:
                 column = self._with_role(column, fixed, has_boxes)
             except Unsupported as error:
                 self.obstacle = error.args[0]
+                self.mismatch = (earlier or error.args[1]) if isinstance(error, Unalike) else self.mismatch
                 column.was_dense = fixed and (is_lead or not has_boxes) and column.kind is not KeyPoints
                 column = layout.restacked(column) if column.is_list else column
             self.columns[index], self.lead = column, column if is_lead else self.lead
@@ -159,14 +175,14 @@ class Batch:
     def among_active(self, chosen: Any) -> Any:
         return chosen if self.active is None else self.active & chosen
 
-    def require(self, holds: Any, message: str) -> None:
+    def require(self, holds: Any, message: str, error: type[Exception] = ValueError) -> None:
         """Draws in a graph cannot be checked. The kernels are safe for any."""
         if isinstance(holds, Tensor):
             of_sizes_alone = self.dice.captured and holds.is_cpu and self.active is None
             if (self.dice.readable or of_sizes_alone) and (failed := self.among_active(~holds)).any():
-                raise ValueError(f"{self.images[0].name_of(int(failed.int().argmax()))} {message}")
+                raise error(f"{self.images[0].name_of(int(failed.int().argmax()))} {message}")
         elif not holds:
-            raise ValueError(f"{self.images[0].name} {message}")
+            raise error(f"{self.images[0].name} {message}")
 
     def branch(self, branches: Sequence[tuple[Tensor, Callable[[], None]]], covers_all: bool) -> None:
         """Runs each on its own share of the active images."""
@@ -202,6 +218,8 @@ class Batch:
                 points.canvases = self.images[0].sizes()
 
     def value(self) -> Any:
+        if self.mismatch is not None:
+            raise self.mismatch
         self._finish(self.pictures, True)
         return layout.put_together(self.layout, self.columns, self.count)
 
@@ -218,8 +236,9 @@ class Batch:
             self._reload(v2.ToPureTensor()(self.value()))
 
     def _reload(self, value: Any) -> None:
+        is_listed = self.lead is not None and not self.lead.is_dense
         self.columns = []
-        self.layout = layout.take_apart(value if self.unpacks else (value,), self.columns)
+        self.layout = layout.take_apart(value if self.unpacks else (value,), self.columns, is_listed)
         self.lead = self._find_lead()
         self._assign_roles(False)
 
@@ -228,8 +247,9 @@ class Batch:
         self.fall_back(transform, reason)
         if self.active is not None or not all(column.is_dense for column in self.images):
             raise ValueError(f"{type(transform).__name__} needs the whole batch, at one size")
-        with self.dice.lent():
-            self._reload(transform(*value) if self.unpacks else transform(value))
+        value = copied(value) if steps.may_overwrite([transform]) else value
+        with self.dice.lent(steps.runs_other_code([transform])):
+            self._reload(called(transform, value if self.unpacks else (value,)))
 
     def call_on_each(self, transform: Any, reason: str, needs_pixels: bool = True, varies: bool = False) -> None:
         """Sample by sample. Without `needs_pixels`, images keep their plans, and a column stands in for them."""
@@ -241,10 +261,13 @@ class Batch:
         values = layout.samples(
             self.layout, lambda index: [old[index]] * count if old[index] in waiting else old[index].items(count), count
         )
-        with self.dice.lent():
+        may_overwrite = steps.may_overwrite([transform])
+        with self.dice.lent(steps.runs_other_code([transform])):
             for index in range(count) if self.active is None else self.active.nonzero()[:, 0].tolist():
                 inputs = tuple(values[index]) if self.unpacks else (values[index],)
-                values[index] = run([transform], Sample(inputs, (Unsupported,)))
+                inputs = copied(inputs) if may_overwrite else inputs
+                sample = Sample(inputs, (Unsupported,)) if waiting else CheckedSample(inputs, self.pipeline)
+                values[index] = run([transform], sample)
         self.columns = []
         self.layout = layout.of_samples(values, "the result", self.columns, self.layout, old)
         self.lead = self._find_lead()

@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.data import default_collate, get_worker_info
 from torchvision.tv_tensors import BoundingBoxes, KeyPoints, TVTensor
 
+from ..reading import IMAGE_RANK, is_untyped
 from .columns import Column, plain
 from .containers import alike_containers, entries, rebuilt
 
@@ -74,9 +75,14 @@ def _collated(values: list[Any], name: str, counts_objects: bool, is_whole: bool
         parts = [[value[key] for value in values] for key, _ in entries(first)]
         names = [f"{name}[{key!r}]" for key, _ in entries(first)]
         return rebuilt(first, [_collated(*part, counts_objects, False) for part in zip(parts, names)])
-    if isinstance(first, Tensor) and (isinstance(first, TVTensor) or first.ndim >= (1 if counts_objects else 3)):
+    rank = len(first.shape) if is_untyped(first) else 0
+    is_ragged = rank > 0 and len({tuple(getattr(value, "shape", ())) for value in values}) > 1
+    if isinstance(first, Tensor) and (
+        isinstance(first, TVTensor) or is_ragged or rank >= (1 if counts_objects else IMAGE_RANK)
+    ):
         return _packed(Column(name, values, True))
-    return default_collate(values) if hasattr(first, "__float__") and getattr(first, "ndim", 0) < 3 else values
+    # An array stays one, since ToImage reads its axes otherwise than a tensor's.
+    return default_collate(values) if hasattr(first, "__float__") and rank < IMAGE_RANK and not is_ragged else values
 
 
 def _packed(column: Column) -> Packed:

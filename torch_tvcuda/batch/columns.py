@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from ..plan import unwrapped
+from ..reading import Reading, read
 from ..stages import PLAIN_TYPES
 
 
@@ -17,7 +18,8 @@ class Column:
     def __init__(self, name: str, data: Any, is_list: bool) -> None:
         self.name, self.data, self.is_list = name, data, is_list
         self.is_dense = isinstance(data, Tensor) and data.dim() > 0
-        self.kind: type = type(data[0]) if is_list and len(data) > 0 else type(data)
+        self.example = data[0] if is_list and len(data) > 0 else data
+        self.kind: type = type(self.example)
 
     def name_of(self, index: int) -> str:
         return f"item {index} of {self.name}"
@@ -42,9 +44,14 @@ class Column:
         raise NotImplementedError
 
 
+def read_columns(columns: list[Column], are_batches: bool = True, channels_last: bool = False) -> Reading:
+    listed = [column.is_list for column in columns] if are_batches else None
+    return read([column.example for column in columns], lambda index: columns[index].name, listed, channels_last)
+
+
 def like(tensor: Tensor, model: Tensor) -> Tensor:
     """With the type of `model` and its attributes, such as a box format."""
-    if type(model) is Tensor:
+    if type(model) in PLAIN_TYPES:
         return tensor
     result = tensor.as_subclass(type(model))
     vars(result).update(vars(model))

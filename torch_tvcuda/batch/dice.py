@@ -72,8 +72,8 @@ class Dice:
             return value if value.dtype == dtype else value.to(dtype)
         return torch.full((self.count,), value, dtype=dtype, device=self.device)
 
-    def lent(self) -> contextlib.AbstractContextManager[Any]:
-        return contextlib.nullcontext() if self.stream is None else self.stream.lent()
+    def lent(self, to_other_code: bool) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext() if self.stream is None else self.stream.lent(to_other_code)
 
 
 @functools.lru_cache(maxsize=64)

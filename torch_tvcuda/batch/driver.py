@@ -29,6 +29,7 @@ _CONTAINERS = (v2.Compose, v2.RandomApply, v2.RandomChoice, v2.RandomOrder)
 def walk(transforms: Sequence[Transform], batch: Batch) -> None:
     for transform in transforms:
         kind = type(transform)
+        batch.meet(transform)
         if (kind not in RULES or isinstance(transform, _CONTAINERS)) and _mixes(transform):
             batch.call_on_whole(transform, "it mixes the images of a batch")
         elif kind in _FOR_TARGETS:

@@ -12,6 +12,8 @@ from ..stages import AddNoise, Blur, Compress, Crop, Erase, Sharpen, Unsupported
 from .batch import Batch
 from .rules import rule
 
+_NORMAL_BLOCK = 16
+
 
 @rule(v2.GaussianBlur)
 def _blur(transform: Any, batch: Batch) -> None:
@@ -71,16 +73,18 @@ def _erasing(transform: Any, batch: Batch) -> None:
     if value is None:
         sizes = box.height.long() * box.width * channels
         offset = sizes.cumsum(0) - sizes
-        if batch.dice.readable:
+        is_ragged = isinstance(batch.height, Tensor) or isinstance(batch.width, Tensor)
+        # On the CPU the first values do not depend on how many whole blocks are drawn, but on a GPU they do.
+        if batch.dice.readable and (is_ragged or lead.device.type == "cpu" or batch.stream is None):
             total = int(sizes.sum())
-        elif isinstance(batch.height, Tensor) or isinstance(batch.width, Tensor):
+        elif is_ragged:
             raise Unsupported("the images' sizes are drawn")
         else:  # rounding may add half a row and half a column
             total = int(max(transform.scale) * batch.height * batch.width) + batch.height + batch.width
             total *= batch.count * channels
         if total >= 2**31:
             raise Unsupported("it needs more than 2^31 random values")
-        values = batch.dice.normal([total + 1], torch.float32, lead.device)
+        values = batch.dice.normal([(total // _NORMAL_BLOCK + 1) * _NORMAL_BLOCK], torch.float32, lead.device)
     else:
         values = batch.dice.table(tuple(value * (channels // len(value))), torch.float32)
     for column in batch.images:

@@ -9,7 +9,21 @@ from torchvision.transforms.v2._utils import _get_fill
 
 from ..lowering import geometry, warps
 from ..lowering.arguments import integers
-from ..stages import MAX_SIDE, Border, Crop, Each, Flip, Pad, Projection, Resize, Unsupported, choose, same
+from ..stages import (
+    MAX_BETWEEN_PASSES,
+    MAX_SIDE,
+    Border,
+    Crop,
+    Each,
+    Flip,
+    Pad,
+    Projection,
+    Resize,
+    Unsupported,
+    choose,
+    larger,
+    same,
+)
 from .batch import Batch
 from .pictures import Pictures
 from .rules import rule
@@ -44,6 +58,10 @@ def _pad(batch: Batch, transform: Any, padding: list[Each], mode: str) -> None:
     stages = [geometry.pad(as_image(column), 0, _fill(transform, column), mode)[-1] for column in batch.pictures]
     height, width = batch.height + top + bottom, batch.width + left + right
     require_sides(batch, height, width)
+    if mode in ("reflect", "symmetric"):
+        spare = int(mode == "symmetric")
+        fits = (larger(top, bottom) < batch.height + spare) & (larger(left, right) < batch.width + spare)
+        batch.require(fits, f"is too small for its {mode} padding", IndexError if spare else RuntimeError)
     reframe(batch, (-top, -left, height, width), stages)
 
 
@@ -87,6 +105,9 @@ def _resize(batch: Batch, stages: list[Resize]) -> None:
     height, width = batch.either(batch.height, old_height), batch.either(batch.width, old_width)
     if same(height, old_height) and same(width, old_width):
         return
+    if isinstance(width, Tensor) or width > MAX_BETWEEN_PASSES // MAX_SIDE:
+        fits = (old_height <= height) | (width <= old_width) | (old_height <= MAX_BETWEEN_PASSES // width)
+        batch.require(fits, f"would have more than {MAX_BETWEEN_PASSES} pixels between the passes of its resize")
     for column, stage in zip(batch.pictures, stages):
         column.plan.add([Resize(height, width, *stage[2:])])
     for points in batch.points:

@@ -6,11 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
-from torchvision.tv_tensors import TVTensor
+from torchvision.tv_tensors import Image, TVTensor, Video
 
+from ..reading import IMAGE_RANK, is_untyped
 from .collate import Packed
 from .columns import Column, like
 from .containers import alike_containers, entries, rebuilt
+
+MOST_PARTS = 16  # that are looked at: a longer list is one of samples
 
 
 class Slot:
@@ -27,40 +30,90 @@ class Listed:
         self.each = each
 
 
-def take_apart(inputs: tuple[Any, ...], columns: list[Column]) -> Any:
+def take_apart(inputs: tuple[Any, ...], columns: list[Column], lists_hold_clips: bool = False) -> Any:
     """Appends to `columns`, and returns the layout."""
     if len(inputs) > 1:
-        return tuple([_of_batch(value, f"argument {index}", columns) for index, value in enumerate(inputs)])
-    [value] = inputs
-    if isinstance(value, (list, tuple)) and _holds_columns(value):
-        return rebuilt(value, [_of_batch(part, f"the batch[{key}]", columns) for key, part in entries(value)])
-    return _of_batch(value, "the batch", columns)
+        return _of_parts(inputs, [f"argument {index}" for index in range(len(inputs))], columns, lists_hold_clips)
+    return _of_batch(inputs[0], "the batch", [], columns, lists_hold_clips)
 
 
-def _holds_columns(parts: list[Any] | tuple[Any, ...]) -> bool:
-    """Whether this is like (images, labels), as a loader gives it, and not a sequence of samples."""
-    first = parts[0] if parts else None
-    if isinstance(first, Packed):
+def _of_parts(parts: Any, names: list[str], columns: list[Column], lists_hold_clips: bool) -> Any:
+    values = [part for _, part in entries(parts)]
+    layouts = [
+        _of_batch(value, name, values[:index] + values[index + 1 :], columns, lists_hold_clips)
+        for index, (value, name) in enumerate(zip(values, names))
+    ]
+    return rebuilt(parts, layouts)
+
+
+def _of_batch(value: Any, name: str, beside: list[Any], columns: list[Column], lists_hold_clips: bool) -> Any:
+    if not isinstance(value, (dict, list, tuple, Packed)):
+        return _slot(Column(name, value, False), columns)
+    if isinstance(value, dict) or (
+        not isinstance(value, Packed) and _holds_parts(value, name, beside, lists_hold_clips)
+    ):
+        return _of_parts(value, [f"{name}[{key!r}]" for key, _ in entries(value)], columns, lists_hold_clips)
+    layout = of_samples(list(value), name, columns, None, [])
+    return layout if isinstance(layout, Slot) else Listed(layout)
+
+
+def of_one_sample(inputs: tuple[Any, ...], columns: list[Column]) -> Any:
+    """The same without per_sample, where every container holds parts."""
+    if len(inputs) > 1:
+        return tuple([_of_part(value, f"argument {index}", columns) for index, value in enumerate(inputs)])
+    return _of_part(inputs[0], "the sample", columns)
+
+
+def _of_part(value: Any, name: str, columns: list[Column]) -> Any:
+    if not isinstance(value, (dict, list, tuple)):
+        return _slot(Column(name, value, False), columns)
+    return rebuilt(value, [_of_part(part, f"{name}[{key!r}]", columns) for key, part in entries(value)])
+
+
+def _is_batch(value: Any) -> bool:
+    if isinstance(value, (Image, Video)):
+        return value.dim() > IMAGE_RANK + isinstance(value, Video)
+    return isinstance(value, Packed) or (is_untyped(value) and len(value.shape) > IMAGE_RANK)
+
+
+def _count(value: Any) -> int | None:
+    """Of the samples that it would hold."""
+    if isinstance(value, (list, tuple, Packed)):
+        return len(value)
+    return value.shape[0] if _is_batch(value) or (is_untyped(value) and len(value.shape) > 0) else None
+
+
+def _holds_parts(value: list[Any] | tuple[Any, ...], name: str, beside: list[Any], lists_hold_clips: bool) -> bool:
+    """A tuple holds parts and a list samples, except as loaders make them."""
+    head = value[:MOST_PARTS]
+    counts = [count for count in map(_count, beside) if count is not None]
+    is_counted = len(counts) > 0 and all(count == len(value) for count in counts)
+    if isinstance(value, tuple) and (hasattr(value, "_fields") or not is_counted):
         return True
-    is_image = isinstance(first, Tensor) and first.ndim < 4
-    if isinstance(parts, list) and (is_image or not isinstance(first, Tensor)):
+    if any(isinstance(part, (dict, list, tuple, Packed)) for part in head):
+        if alike_containers(list(head)):
+            return False
+        return any(isinstance(part, Tensor) for part in head) or any(map(_is_batch, tree_leaves(list(head))))
+    if lists_hold_clips or not any(map(_is_batch, head)):
         return False
-    alike = all(type(part) is type(first) and getattr(part, "ndim", 0) == getattr(first, "ndim", 0) for part in parts)
-    return not alike or (isinstance(parts, tuple) and not is_image)
+    if not all(map(_is_batch, value)) or len({(type(part), part.dtype, len(part.shape)) for part in value}) > 1:
+        return len({_count(part) for part in value} - {None}) <= 1
+    # Batches that belong together would agree in these.
+    if len({(part.shape[0], *part.shape[-2:]) for part in value}) > 1 or (
+        is_counted and len(value) != value[0].shape[0]
+    ):
+        return False
+    if len(value) == 1 or not is_untyped(value[0]) or value[0].shape[-3] != value[1].shape[-3]:
+        return True
+    raise ValueError(
+        f"{name} could be {len(value)} clips of {value[0].shape[0]} frames, or {len(value)} batches that belong "
+        "together. Stack the clips or wrap each in tv_tensors.Video; or wrap each batch in tv_tensors.Image or tv_tensors.Mask"
+    )
 
 
 def _slot(column: Column, columns: list[Column]) -> Slot:
     columns.append(column)
     return Slot(len(columns) - 1)
-
-
-def _of_batch(value: Any, name: str, columns: list[Column]) -> Any:
-    if isinstance(value, dict):
-        return rebuilt(value, [_of_batch(part, f"{name}[{key!r}]", columns) for key, part in entries(value)])
-    if not isinstance(value, (list, tuple, Packed)):
-        return _slot(Column(name, value, False), columns)
-    layout = of_samples(list(value), name, columns, None, [])
-    return layout if isinstance(layout, Slot) else Listed(layout)
 
 
 def of_samples(values: list[Any], name: str, columns: list[Column], old: Any, old_columns: list[Column]) -> Any:
@@ -94,7 +147,9 @@ def of_samples(values: list[Any], name: str, columns: list[Column], old: Any, ol
 def restacked(column: Column) -> Column:
     """A column that was dense before it went through samples, dense again if it can be."""
     items = column.data
-    if not column.was_dense or not all(isinstance(item, Tensor) and item.shape == items[0].shape for item in items):
+    if not column.was_dense or not all(isinstance(item, Tensor) for item in items):
+        return column
+    if len({(type(item), item.dtype, item.shape) for item in items}) > 1:
         return column
     return Column(column.name, like(torch.stack([item.as_subclass(Tensor) for item in items]), items[0]), False)
 
@@ -114,3 +169,17 @@ def samples(layout: Any, items_of: Callable[[int], list[Any]], count: int) -> li
         return samples(layout.each, items_of, count)
     parts = [samples(part, items_of, count) for _, part in entries(layout)]
     return [rebuilt(layout, [part[index] for part in parts]) for index in range(count)]
+
+
+def uncollate(batch: Any) -> list[Any]:
+    """Undoes collate: a dict of lists, for example, becomes the list of dicts that torchvision's detectors take."""
+    columns: list[Column] = []
+    layout = take_apart((batch,), columns)
+    counted = [column for column in columns if column.is_list or column.is_dense]
+    if not counted:
+        raise ValueError("the batch holds no list or tensor with an item for each sample")
+    count = len(counted[0].data)
+    for column in counted:
+        if len(column.data) != count:
+            raise ValueError(f"{column.name} has {len(column.data)} items, but {counted[0].name} has {count}")
+    return samples(layout, lambda index: columns[index].items(count), count)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+import PIL.Image
 import torch
 from torch import Tensor
 from torchvision.tv_tensors import Mask
@@ -16,6 +18,10 @@ from ..words import as_bytes, bytes_of, from_bytes
 from .columns import Column, plain
 from .dice import Dice
 from .plan import BatchPlan
+
+
+class Unalike(Unsupported):
+    """Its second argument is the error, should the images still differ when the pipeline ends."""
 
 
 class Pictures(Column):
@@ -29,7 +35,7 @@ class Pictures(Column):
         if self.is_list:
             self._check_list(tensors)
         self.tensors = tensors = plain(list(tensors)) if self.kind in WRAPPED_TYPES else list(tensors)
-        self.data, first = None, tensors[0]
+        self.data, self.example, first = None, None, tensors[0]
         self.dtype, self.device = first.dtype, first.device
         if first.ndim < 3 - self.is_mask:
             raise Unsupported(f"{self.name} has too few dimensions")
@@ -39,6 +45,8 @@ class Pictures(Column):
 
         spec = ImageSpec(tensors[0], self.is_mask)
         check_limits(spec)
+        if spec.channels == 0:
+            raise Unsupported(f"{self.name} has no channels")
         self.leading: list[tuple[int, ...]] = [tuple(tensors[0].shape[self.is_dense : -3])]
         height, width = self._measure_list(fixed) if self.is_list else (spec.height, spec.width)
         self.stacks = self.is_dense or (stacks and len(self.leading) == 1)
@@ -46,10 +54,18 @@ class Pictures(Column):
         self.interleaved = spec.channels > 1 if self.is_mask else self.is_dense and spec.interleaved
 
     def _check_list(self, tensors: list[Tensor]) -> None:
-        self.check_alike("type", list(map(type, tensors)))
+        kinds = list(map(type, tensors))
+        is_mendable = all(issubclass(kind, (Tensor, PIL.Image.Image, np.ndarray)) for kind in set(kinds))
+        (self._put_off if is_mendable else self.check_alike)("type", kinds)
         with torch._C.DisableTorchFunctionSubclass():
-            self.check_alike("dtype", list(map(attrgetter("dtype"), tensors)))
+            self._put_off("dtype", list(map(attrgetter("dtype"), tensors)))
             self.check_alike("device", list(map(attrgetter("device"), tensors)))
+
+    def _put_off(self, what: str, values: Sequence[Any]) -> None:
+        try:
+            self.check_alike(what, values)
+        except (TypeError, ValueError) as error:
+            raise Unalike(error.args[0], error) from None
 
     def _check_covered(self) -> None:
         if self.is_mask and self.dtype not in DTYPES and (self.dtype.is_floating_point or self.dtype.is_complex):
@@ -61,7 +77,7 @@ class Pictures(Column):
         shapes = list(map(attrgetter("shape"), self.tensors))
         self.check_alike("a dimension count of", list(map(len, shapes)))
         *leading, channels, heights, widths = zip(*shapes)
-        self.check_alike("a channel count of", channels)
+        self._put_off("a channel count of", channels)
         if len(set(zip(*leading))) > 1:
             self.leading = list(zip(*leading))
         sides = torch.frombuffer(array("q", heights + widths), dtype=torch.int64)

@@ -172,7 +172,7 @@ def _jpeg(transform: Any, dice: Dice, height: Each, width: Each) -> Params:
 
 @_samples(v2.RandomChoice)
 def _choice(transform: Any, dice: Dice, height: Each, width: Each) -> Params:
-    ends = tuple([sum(transform.p[: index + 1]) for index in range(len(transform.p) - 1)])
+    ends = tuple([sum(transform.p[: index + 1]) / sum(transform.p) for index in range(len(transform.p) - 1)])
     return {"index": (dice.unit(1) >= dice.table(ends, torch.float32)).sum(1)}
 
 

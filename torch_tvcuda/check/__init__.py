@@ -1,5 +1,6 @@
 """`python -m torch_tvcuda check`: proves an installation on the devices present."""
 
+import functools
 import itertools
 
 import torch
@@ -9,7 +10,7 @@ from .. import functional
 from .._library import HAS_CUDA
 from ..cards import could_have_kernels, why_no_kernels
 from ..pipeline.compose import Compose
-from ..plan import plan_for
+from ..pipeline.explain import explain
 from ..stages import DTYPES
 from .cases import CASES, LAYOUTS, noise
 from .pipelines import PIPELINES, mismatch_of_pipeline
@@ -47,11 +48,12 @@ def _check_operations(device: torch.device) -> bool:
         failures = []
         for case, dtype, layout in runs:
             image = LAYOUTS[layout](noise((2, case.channels, 75, 151), dtype).to(device))
-            plan_for(image)  # raises, should torchvision take the call
-            actual = case.run(functional, image)
-            if problem := mismatch(
-                case, image, actual, expected(case, image, device.type == "cuda"), device.type == "cuda"
-            ):
+            actual, on_gpu = case.run(functional, image), device.type == "cuda"
+            problem = mismatch(case, image, actual, expected(case, image, on_gpu), on_gpu)
+            is_view = actual.untyped_storage() is image.untyped_storage()
+            if not is_view and not explain(functools.partial(case.run, functional), image).launches:
+                problem = "no kernel of ours ran"
+            if problem:
                 failures.append(f"    {case}, {dtype}, {layout}: {problem}")
         print(f"  {name:<20} {len(runs):>4} cases  {'FAILED' if failures else 'ok'}", *failures, sep="\n")
         passed &= not failures
@@ -65,7 +67,7 @@ def _check_pipelines(device: torch.device) -> bool:
     passed = True
     for name, stock in PIPELINES.items():
         ours = Compose(stock.transforms)
-        problem = mismatch_of_pipeline(name, ours, image)
+        problem = "not fused" if explain(ours, image).fallbacks else mismatch_of_pipeline(name, ours, image)
         theirs_us, ours_us = microseconds([Timed(stock, [image]), Timed(ours, [image])], device)
         print(f"  {name:<30} {theirs_us:>11.0f} us {ours_us:>9.0f} us {theirs_us / ours_us:>6.1f}x  {problem or 'ok'}")
         passed &= problem is None

@@ -1,5 +1,6 @@
 """What torchvision gives for a case, and how far from that our result may be."""
 
+import platform
 from typing import NamedTuple
 
 import torch
@@ -96,13 +97,13 @@ def tolerance(case: Case, images: torch.Tensor, as_on_gpu: bool) -> float:
     default_mode = InterpolationMode.NEAREST if name in ("affine", "rotate") else None
     if case.arguments.get("interpolation", default_mode) in _NEAREST:
         return 0
+    if name in _RESIZES and not as_on_gpu and platform.machine() == "x86_64":
+        return 0
     if images.dtype in _HALVES:
         return _HALVES[images.dtype] * promise.halves
     if images.dtype == torch.float32:
         return promise.float32 + promise.per_pixel * max(images.shape[-2:])
-    # In float32 the order of a sum decides a tie; torch's fixed point has none.
-    fixed_point = name in _RESIZES and not as_on_gpu and torch.backends.cpu.get_cpu_capability() != "DEFAULT"
-    return 0 if fixed_point else promise.levels
+    return promise.levels
 
 
 def difference(actual: torch.Tensor, wanted: torch.Tensor) -> float:

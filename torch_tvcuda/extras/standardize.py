@@ -43,7 +43,7 @@ def lower(
         steps.append(Step(Operation.SUBTRACT, torch.float32, (-shift,)))
     limits = (-128.0, 127.0) if signed else (0.0, 255.0)
     last = Step(Operation.CLAMP if image.dtype == torch.uint8 else Operation.ROUND, image.dtype, limits)
-    return [Operands(len(first), (mean, factor), measures), *first, *steps, last]
+    return [Operands(len(first), (mean, factor)), *first, *steps, last]
 
 
 def _factor(std: Tensor, scale: float, is_supplied: bool) -> Tensor:

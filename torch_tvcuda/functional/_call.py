@@ -7,7 +7,6 @@ from torchvision.transforms.v2 import functional as stock
 from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 from torchvision.tv_tensors import Mask
 
-from ..tracing import is_compiling
 from ..corrections import corrected
 from ..extras import EXTRAS
 from ..interchange import (
@@ -25,6 +24,7 @@ from ..lowering import LOWERINGS, Lowering
 from ..plan import unwrapped
 from ..prepared import prepared
 from ..stages import IMAGE_TYPES, WRAPPED_TYPES, Copy, Pad, Resize, Stage, Strides, Unsupported, Warp
+from ..tracing import is_compiling
 
 Result = TypeVar("Result")
 
@@ -37,7 +37,9 @@ def _interleaving(lowering: Lowering) -> Lowering:
 
     def lower(*arguments: Any, **keywords: Any) -> list[Stage]:
         stages = lowering(*arguments, **keywords)
-        return [*stages, Copy(True)] if stages and isinstance(stages[-1], (Copy, Pad, Resize, Strides, Warp)) else stages
+        return (
+            [*stages, Copy(True)] if stages and isinstance(stages[-1], (Copy, Pad, Resize, Strides, Warp)) else stages
+        )
 
     return lower
 

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import torch
 from torchvision.transforms import InterpolationMode
 
-from ..tracing import is_compiling
 from ..stages import MAX_SIDE, PLAIN_TYPES, ImageSpec, Unsupported
+from ..tracing import is_compiling
 
 Interpolation: TypeAlias = InterpolationMode | Enum | str | int
 Fill = float | Sequence[float] | None
@@ -75,10 +75,7 @@ def numbers(values: Any, name: str) -> tuple[float, ...]:
     """One number, or one a channel."""
     if not isinstance(values, (list, tuple)):
         if isinstance(values, torch.Tensor) and (
-            is_compiling()
-            or type(values) is not torch.Tensor
-            or not values.is_cpu
-            or values.requires_grad
+            is_compiling() or type(values) is not torch.Tensor or not values.is_cpu or values.requires_grad
         ):
             raise Unsupported(f"{name} is a tensor whose values the host cannot read at once")
         values = values.tolist() if hasattr(values, "tolist") else values

@@ -4,8 +4,20 @@ from collections.abc import Sequence
 
 import torch
 
+from ..stages import (
+    Channels,
+    Copy,
+    ImageSpec,
+    Operation,
+    Reduce,
+    Reduction,
+    SelectChannels,
+    Stage,
+    Step,
+    Strides,
+    Unsupported,
+)
 from ..tracing import is_compiling
-from ..stages import Channels, Copy, ImageSpec, Operation, Reduce, Reduction, SelectChannels, Stage, Step, Strides, Unsupported
 from .arguments import check_grey_or_rgb, integer, non_negative, number
 from .values import scaling
 
@@ -41,7 +53,10 @@ def adjust_gamma(image: ImageSpec, gamma: float, gain: float = 1.0) -> list[Stag
 
 
 def invert(image: ImageSpec) -> list[Stage]:
-    return [Step(Operation.INVERT, image.dtype, (0.0,))]
+    return [
+        Step(Operation.INVERT, image.dtype, (0.0,)),
+        *[Strides()] * (image.short_batch and image.dtype == torch.uint8),
+    ]
 
 
 def posterize(image: ImageSpec, bits: int) -> list[Stage]:
@@ -89,7 +104,8 @@ def rgb_to_grayscale(image: ImageSpec, num_output_channels: int = 1) -> list[Sta
         raise ValueError(f"num_output_channels must be 1 or 3, got {num_output_channels}")
     check_grey_or_rgb(image, ValueError)
     grey = [Step(Operation.GREY, image.dtype, (0.0,))] if image.channels == 3 else []
-    return [*grey, Channels(int(num_output_channels)), Copy(False), *_by_planes(image)]
+    order = _by_planes(image) if num_output_channels <= image.channels else []
+    return [*grey, Channels(int(num_output_channels)), Copy(False), *order]
 
 
 def grayscale_to_rgb(image: ImageSpec) -> list[Stage]:
@@ -111,7 +127,11 @@ def permute_channels(image: ImageSpec, permutation: Sequence[int]) -> list[Stage
     if any(not -channels <= index < channels for index in order):
         raise IndexError(f"permutation must index {channels} channels, got {order}")
     if channels == 3:
-        return [Step(Operation.PERMUTE, image.dtype, tuple(float(index % 3) for index in order)), Copy(False), *_by_planes(image)]
+        return [
+            Step(Operation.PERMUTE, image.dtype, tuple(float(index % 3) for index in order)),
+            Copy(False),
+            *_by_planes(image),
+        ]
     return [SelectChannels(tuple(index % channels for index in order)), *_by_planes(image)]
 
 

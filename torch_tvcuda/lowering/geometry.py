@@ -8,7 +8,6 @@ import torch
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2.functional._geometry import _do_native_uint8_resize_on_cpu
 
-from ..tracing import is_exporting, surely
 from ..stages import (
     MAX_BETWEEN_PASSES,
     MAX_SIDE,
@@ -27,6 +26,7 @@ from ..stages import (
     larger,
     smaller,
 )
+from ..tracing import is_exporting, surely
 from .arguments import Fill, Interpolation, broadcasts, check_sides, integer, integers, interpolation_name, numbers
 
 Size = int | Sequence[int]

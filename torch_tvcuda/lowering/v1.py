@@ -6,7 +6,21 @@ from typing import Any
 import torch
 from torchvision.transforms._functional_tensor import _compute_affine_output_size
 
-from ..stages import Border, Copy, Filter, ImageSpec, Operation, Pad, Projection, Sharpen, Stage, Step, Strides, Unsupported, Warp
+from ..stages import (
+    Border,
+    Copy,
+    Filter,
+    ImageSpec,
+    Operation,
+    Pad,
+    Projection,
+    Sharpen,
+    Stage,
+    Step,
+    Strides,
+    Unsupported,
+    Warp,
+)
 from . import Lowering, colour, effects, geometry, values, warps
 from .arguments import Fill, check_grey_or_rgb, numbers
 
@@ -118,7 +132,9 @@ def elastic_transform(
 def _filling(stages: list[Stage]) -> list[Stage]:
     [warp] = stages
     assert isinstance(warp, Warp)
-    return [warp._replace(filter=warp.filter + Operation.AS_V1) if warp.fill and warp.filter != Filter.NEAREST else warp]
+    return [
+        warp._replace(filter=warp.filter + Operation.AS_V1) if warp.fill and warp.filter != Filter.NEAREST else warp
+    ]
 
 
 def adjust_hue(image: ImageSpec, hue_factor: float) -> list[Stage]:
@@ -133,13 +149,17 @@ def autocontrast(image: ImageSpec) -> list[Stage]:
     ]
 
 
+def invert(image: ImageSpec) -> list[Stage]:
+    return colour.invert(image)[:1]
+
+
 def rgb_to_grayscale(image: ImageSpec, num_output_channels: int = 1) -> list[Stage]:
     _require(num_output_channels in (1, 3))
     return colour.rgb_to_grayscale(image, min(num_output_channels, image.channels))
 
 
 def _colour(lowering: Callable[..., list[Stage]]) -> Lowering:
-    keeps_strides = lowering in (adjust_hue, rgb_to_grayscale, colour.invert, colour.solarize)
+    keeps_strides = lowering in (adjust_hue, rgb_to_grayscale, invert, colour.solarize)
 
     def lower(image: ImageSpec, *arguments: Any, **keywords: Any) -> list[Stage]:
         check_grey_or_rgb(image)
@@ -163,7 +183,7 @@ V1_LOWERINGS: dict[str, Lowering] = {
             adjust_hue,
             colour.adjust_saturation,
             autocontrast,
-            colour.invert,
+            invert,
             rgb_to_grayscale,
             colour.solarize,
         )

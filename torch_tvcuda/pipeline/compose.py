@@ -4,25 +4,25 @@ from typing import Any
 import torch
 from torchvision.transforms import v2
 
-from ..tracing import is_compiling
 from ..batch import driver as batch_driver
 from ..batch.batch import Batch
 from ..batch.capture import Capturing
 from ..batch.rules import rule
-from ..interchange import Layout, is_foreign
+from ..interchange import Layout
 from ..stages import Unsupported
-from ..stream import Stream
-from . import driver, fixed
-from .foreign import first_image, run_adapted, takes_arrays
-from .sample import Sample
+from ..stream import HOLDS_NO_GENERATOR, Stream
+from ..tracing import is_exporting, is_for_onnx
+from . import driver, fixed, steps
+from .checked import CheckedSample, copied
+from .foreign import holds_arrays, run_adapted
 
 
 class Compose(v2.Compose):
     """torchvision's v2.Compose, fused into as few launches as give the same pixels. It needs no enable().
 
     With `per_sample`, it takes a batch, dense or a list, and draws for each image apart. With a `generator`, every
-    draw follows from that one's state, and torch's own generators are left alone. The first input may be any
-    DLPack producer, and `layout`, here or in the call, may say that its channels come last.
+    draw follows from that one's state, and torch's own generators are left alone. An image may be any DLPack
+    producer, and `layout`, here or in the call, may say that channels come last.
     """
 
     __module__ = "torch_tvcuda"  # pickles name the class by its public path
@@ -33,13 +33,14 @@ class Compose(v2.Compose):
 
     def __init__(
         self,
-        transforms: Sequence[driver.Transform],
+        transforms: Sequence[driver.Transform] | driver.Transform,
         *,
         per_sample: bool = False,
         generator: torch.Generator | None = None,
         layout: Layout = None,
     ) -> None:
-        super().__init__(transforms)
+        is_one = callable(transforms) and not isinstance(transforms, Sequence)
+        super().__init__([transforms] if is_one else transforms)
         self.per_sample, self.generator, self.layout = per_sample, generator, layout
 
     @property
@@ -54,11 +55,13 @@ class Compose(v2.Compose):
         return self.run_observed(inputs, layout or self.layout, self._stream)
 
     def run_observed(self, inputs: tuple[Any, ...], layout: Layout, stream: Stream | None, *observers: Any) -> Any:
-        if layout is None and (not is_foreign(first_image(inputs[0])) or takes_arrays(self)):
+        if layout is None and (not any(map(holds_arrays, inputs)) or steps.takes_arrays(self.transforms)):
             return run(self.transforms, inputs, self.per_sample, stream, *observers)
-        return run_adapted(
-            lambda steps, given: run(steps, given, self.per_sample, stream, *observers), self.transforms, inputs, layout
-        )
+
+        def run_on_tensors(transforms: Sequence[driver.Transform], tensors: tuple[Any, ...]) -> Any:
+            return run(transforms, tensors, self.per_sample, stream, *observers)
+
+        return run_adapted(run_on_tensors, self.transforms, inputs, layout, self.per_sample)
 
 
 def run(
@@ -67,11 +70,15 @@ def run(
     per_sample: bool,
     stream: Stream | None,
     batch_type: Any = Batch,
-    sample_type: Any = Sample,
+    sample_type: Any = CheckedSample,
 ) -> Any:
-    batch = batch_type(inputs, stream) if per_sample else None
+    if stream is not None and not torch.compiler.is_dynamo_compiling() and is_exporting():
+        raise ValueError(HOLDS_NO_GENERATOR)
+    # Without draws a batch is as one sample, which torchvision can take.
+    per_sample = per_sample and not (is_for_onnx() and not driver.is_random(transforms))
+    batch = batch_type(inputs, stream, transforms) if per_sample else None
     is_batch = batch is not None and not batch.is_one_sample()
-    if is_compiling() and not (
+    if torch.compiler.is_dynamo_compiling() and not (
         batch.is_traceable() and batch_driver.is_traceable(transforms)
         if batch is not None and is_batch
         else stream is None
@@ -85,12 +92,13 @@ def run(
             with Capturing():
                 return _walked(transforms, batch)
         return _walked(transforms, batch)
-    if stream is None and sample_type is Sample:
-        return fixed.run(transforms, inputs, (Unsupported,))
-    if stream is None:
-        return driver.run(transforms, sample_type(inputs, (Unsupported,)))
-    with stream.lent():
-        return driver.run(transforms, sample_type(inputs, (Unsupported,)))
+    if per_sample and steps.may_overwrite(transforms):
+        inputs = copied(inputs)
+    if stream is not None:
+        with stream.lent(steps.runs_other_code(transforms)):
+            return driver.run(transforms, sample_type(inputs, transforms))
+    result = fixed.run_if_fixed(transforms, inputs, (Unsupported,)) if sample_type is CheckedSample else None
+    return driver.run(transforms, sample_type(inputs, transforms)) if result is None else result
 
 
 def _walked(transforms: Sequence[driver.Transform], batch: Batch) -> Any:

@@ -10,8 +10,8 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
-from ..tracing import is_compiling
 from ..stages import IMAGE_TYPES
+from ..tracing import is_compiling
 from . import v1
 from .draws import QUICK_DRAWS, chance, make_params
 from .pending import Pending
@@ -77,11 +77,11 @@ class _PerImage(_Rule):
             if not self.may_skip or chance(transform.p):
                 self.recorder(transform, sample, 0, self._draw(transform, sample, [0]) if self.draws else {})
             return
-        leaves = sample.flatten()
-        transform.check_inputs(leaves)
+        leaves, shown = sample.flatten(), sample.shown()
+        transform.check_inputs(shown)
         if self.may_skip and not chance(transform.p):
             return
-        indices = [index for index, needed in enumerate(transform._needs_transform_list(leaves)) if needed]
+        indices = [index for index, needed in enumerate(transform._needs_transform_list(shown)) if needed]
         params = self._draw(transform, sample, indices) if self.draws else {}
         for index in indices:
             leaf = leaves[index]
@@ -91,6 +91,8 @@ class _PerImage(_Rule):
             if type(leaf) not in (tv_tensors.BoundingBoxes, tv_tensors.KeyPoints):
                 sample.fall_back(transform, f"the input is a {type(leaf).__name__}")
             leaves[index] = transform.transform(leaf, params)
+        if type(transform) is v2.RandomRotation and transform.expand:
+            sample.after_expanding()
 
     def _draw(self, transform: Any, sample: Sample, indices: list[int]) -> dict[str, Any]:
         if self.quick_draw is not None and len(indices) == 1 and (size := sample.size(indices[0])):
@@ -150,7 +152,7 @@ def _is_from_timm(transform: Any) -> bool:
 
 
 def run(transforms: Iterable[Transform], sample: Sample) -> Any:
-    if torch.compiler.is_dynamo_compiling() and _is_random(transforms):
+    if torch.compiler.is_dynamo_compiling() and is_random(transforms):
         return _run_outside_graph(transforms, sample)
     walk(transforms, sample)
     return sample.value()
@@ -160,13 +162,13 @@ def run(transforms: Iterable[Transform], sample: Sample) -> Any:
 _run_outside_graph = torch.compiler.disable(run)
 
 
-def _is_random(transforms: Iterable[Any]) -> bool:
+def is_random(transforms: Iterable[Any]) -> bool:
     for transform in transforms:
         rule = _RULES.get(type(transform))
         if rule is not None and (rule.may_skip or rule.draws or not isinstance(rule, (_Sequence, _PerImage, _V1))):
             return True
         is_sequence = isinstance(rule, _Sequence) or type(transform) is v1_transforms.Compose
-        if is_sequence and not transform.__dict__.get("per_sample") and _is_random(transform.transforms):
+        if is_sequence and not transform.__dict__.get("per_sample") and is_random(transform.transforms):
             return True
     return False
 
@@ -185,6 +187,8 @@ def why_opaque(transform: Any) -> str | None:
 
 def walk(transforms: Iterable[Any], sample: Sample) -> None:
     for transform in transforms:
+        if not sample.is_lone_image:
+            sample.meet(transform)
         rule = _RULES.get(type(transform))
         if rule is None and not (sample.is_lone_image and not is_compiling() and _is_from_timm(transform)):
             sample.call(transform, "we cannot record it")

@@ -1,30 +1,38 @@
 """Says how a pipeline runs on an example."""
 
+import contextlib
 import copy
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map
 
 from ..batch.batch import Batch
 from ..batch.pictures import Pictures
 from ..interchange import is_foreign, is_read_only
 from ..launch import Launch
 from ..plan import Plan
-from ..stages import Each, Erase, Operands, Operation, Paste, Resize, smaller
+from ..stages import Each, Erase, Operation, Paste, Resize, Unsupported, smaller
 from ..stream import Stream
 from . import driver
+from .checked import CheckedSample
 from .compose import Compose
 from .sample import Sample
+
+_OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
 
 
 @dataclass(frozen=True)
 class KernelLaunch:
-    """`bytes_read` counts the source pixels that the result covers, without a filter's margin."""
+    """`bytes_read` counts the source pixels that the result covers, without a filter's margin.
+
+    Inside code that runs as it is, it counts the whole source.
+    """
 
     family: str
     work: str
@@ -64,20 +72,21 @@ class Explanation:
         return "\n".join([title, *(f"  {number}. {entry}" for number, entry in enumerate(self.entries, 1))])
 
 
-def explain(pipeline: Callable[..., Any] | Sequence[Callable[..., Any]], example: Any) -> Explanation:
-    """Runs a Compose, a transform or a list of them on a copy of `example`, and reports what it took.
+def explain(pipeline: Callable[..., Any] | Sequence[Callable[..., Any]], example: Any, *targets: Any) -> Explanation:
+    """Runs a Compose, any callable or a list of them on a copy of its arguments, and reports what it took.
 
     A random pipeline is explained for its next draw. Its generator and torch's CPU generator are left as they were.
     """
-    explanation = Explanation()
-    if type(pipeline) is not Compose or driver.why_opaque(pipeline) is not None:
-        pipeline = Compose(pipeline if isinstance(pipeline, Sequence) else [pipeline])
-    stream = None if pipeline.generator is None else Stream(pipeline.generator.clone_state())
-    example = tree_map(_copied, example)
-    observers = functools.partial(_ObservedBatch, explanation), functools.partial(_ObservedSample, explanation)
-    with torch.random.fork_rng(devices=[]):
-        pipeline.run_observed((example,), pipeline.layout, stream, *observers)
-    return explanation
+    listener, inputs = _Listener(), tree_map(_copied, (example, *targets))
+    with torch.random.fork_rng(devices=[]), listener:
+        if type(pipeline) is Compose and driver.why_opaque(pipeline) is None:
+            stream = None if pipeline.generator is None else Stream(pipeline.generator.clone_state())
+            observers = (functools.partial(kind, listener) for kind in (_ObservedBatch, _ObservedCheckedSample))
+            pipeline.run_observed(inputs, pipeline.layout, stream, *observers)
+        else:
+            sample = _ObservedSample(listener, inputs, (Unsupported,))
+            driver.run(pipeline if isinstance(pipeline, Sequence) else [pipeline], sample)
+    return listener.explanation
 
 
 def _copied(leaf: Any) -> Any:
@@ -86,36 +95,72 @@ def _copied(leaf: Any) -> Any:
     return copy.deepcopy(leaf) if is_foreign(leaf) and not is_read_only(leaf) else leaf
 
 
+class _Listener(TorchFunctionMode):
+    """Also hears the operators that other code calls, for which we have no plan to describe."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.explanation, self._listens = Explanation(), True
+
+    @contextlib.contextmanager
+    def told(self, launches: list[KernelLaunch]) -> Iterator[None]:
+        self.explanation.entries += launches
+        self._listens = False
+        yield
+        self._listens = True
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **kwargs or {})
+        namespace, _, name = str(function).partition(".") if isinstance(function, _OPERATORS) else ("", "", "")
+        if self._listens and namespace == "tvcuda" and not name.startswith(("upload", "draw_")):
+            sources = tree_leaves(args[1] if "_into" in name else args[0])
+            self.explanation.entries.append(_heard(name, sources, tree_leaves(args[0] if result is None else result)))
+        return result
+
+
+def _heard(name: str, sources: list[torch.Tensor], results: list[torch.Tensor]) -> KernelLaunch:
+    def summary(tensors: list[torch.Tensor]) -> str:
+        sizes = {_size(*each.shape[-2:]) if each.ndim > 2 else "statistics" for each in tensors}
+        return f"{sizes.pop() if len(sizes) == 1 else 'each its own size'} {_name(tensors[0].dtype)}"
+
+    family, work = name.partition(".")[0].removesuffix("_into"), f"read {summary(sources)}, write {summary(results)}"
+    return KernelLaunch(family, work, *(sum(each.nbytes for each in side) for side in (sources, results)))
+
+
 class _ObservedSample(Sample):
-    def __init__(self, explanation: Explanation, *arguments: Any) -> None:
+    def __init__(self, listener: _Listener, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.explanation = explanation
+        self.listener = listener
 
     def branch(self, image: torch.Tensor) -> Sample:
-        return _ObservedSample(self.explanation, (image,), self.handed_back)
+        return _ObservedSample(self.listener, (image,), self.handed_back)
 
     def run_plans(self) -> None:
-        for plan in self.plans.values():
-            self.explanation.entries += _launches(plan, torch.tensor(math.prod(plan.source.shape[:-3])))
-        super().run_plans()
+        counts = [(plan, torch.tensor(math.prod(plan.source.shape[:-3]))) for plan in self.plans.values()]
+        with self.listener.told([launch for each in counts for launch in _launches(*each)]):
+            super().run_plans()
 
     def fall_back(self, what: object, reason: str) -> None:
         super().fall_back(what, reason)
-        self.explanation.entries.append(_fallback(what, reason))
+        self.listener.explanation.entries.append(_fallback(what, reason))
+
+
+class _ObservedCheckedSample(_ObservedSample, CheckedSample):
+    pass
 
 
 class _ObservedBatch(Batch):
-    def __init__(self, explanation: Explanation, *arguments: Any) -> None:
+    def __init__(self, listener: _Listener, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.explanation = explanation
+        self.listener = listener
 
     def run_plan(self, column: Pictures) -> None:
         frames = torch.tensor([math.prod(shape) for shape in column.leading]).expand(self.count)
-        self.explanation.entries += _launches(column.plan, frames)
-        super().run_plan(column)
+        with self.listener.told(_launches(column.plan, frames)):
+            super().run_plan(column)
 
     def fall_back(self, transform: Any, reason: str) -> None:
-        self.explanation.entries.append(_fallback(transform, reason))
+        self.listener.explanation.entries.append(_fallback(transform, reason))
 
 
 def _fallback(what: object, reason: str) -> Fallback:
@@ -132,8 +177,6 @@ def _launches(plan: Plan, frames: torch.Tensor) -> list[KernelLaunch]:
             found += [_describe(each, share, dtype) for each, share in zip([*alternatives, launch], shares)]
         elif launch.family != "view":
             found.append(_describe(launch, frames, dtype))
-        if isinstance(launch.core, Operands) and launch.core.measured:
-            found.insert(-1, KernelLaunch("measure", "mean and deviation", found[-1].bytes_read, 0))
     return found
 
 

@@ -9,9 +9,9 @@ from torchvision import transforms as v1_transforms
 from torchvision.transforms import v2
 from torchvision.tv_tensors import Image, Video
 
-from ..tracing import is_compiling
 from ..plan import unwrapped
 from ..prepared import MOST_PLANS, is_literal, plans, remember, replaying, traits
+from ..tracing import is_compiling
 from . import driver, v1
 from .sample import Sample
 
@@ -59,11 +59,14 @@ _settings: dict[tuple[int, ...], _Settings] = {}
 
 def run(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_back: Errors) -> Any:
     """The same as driver.run."""
+    result = run_if_fixed(transforms, inputs, handed_back)
+    return driver.run(transforms, Sample(inputs, handed_back)) if result is None else result
+
+
+def run_if_fixed(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_back: Errors) -> Any:
     if not is_compiling() and len(inputs) == 1 and _FIXED.issuperset(map(type, transforms)):
-        result = remembered(transforms, inputs[0], handed_back, driver.walk)
-        if result is not None:
-            return result
-    return driver.run(transforms, Sample(inputs, handed_back))
+        return remembered(transforms, inputs[0], handed_back, driver.walk)
+    return None
 
 
 def remembered(transforms: Sequence[Any], inpt: Any, handed_back: Errors, record: Callable[[Any, Sample], None]) -> Any:

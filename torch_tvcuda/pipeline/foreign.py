@@ -3,10 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
 from torchvision.transforms import v2
-from torchvision.tv_tensors import Image, Video
+from torchvision.tv_tensors import BoundingBoxes, Image, KeyPoints, Mask, TVTensor, Video
 
-from ..interchange import Layout, channels_first, is_channels_last, is_read_only, layout_of, restored
+from ..batch import layout as layouts
+from ..batch.columns import Column, like, read_columns
+from ..batch.containers import alike_containers, entries, rebuilt
+from ..interchange import Layout, channels_first, is_channels_last, is_foreign, is_read_only, layout_of, restored
+from ..plan import unwrapped
+from ..reading import IMAGE_RANK
 
 
 class Copied(v2.Transform):
@@ -25,16 +32,12 @@ class Copied(v2.Transform):
 _COPIES = Copied(False), Copied(True)
 
 
-def first_image(value: Any) -> Any:
-    return value[0] if isinstance(value, list) and value else value
-
-
-def takes_arrays(transform: Any) -> bool:
-    """Such a pipeline converts arrays itself, by its own idea of their layout."""
-    if isinstance(transform, v2.Compose):
-        return takes_arrays(transform.transforms[0])
-    converts = isinstance(transform, (v2.ToImage, v2.ToPILImage, v2.ToTensor, v2.Lambda))
-    return converts or not type(transform).__module__.startswith(("torchvision.transforms.v2", "torch_tvcuda"))
+def holds_arrays(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return False
+    if isinstance(value, (dict, list, tuple)):
+        return any(map(holds_arrays, value.values() if isinstance(value, dict) else value[: layouts.MOST_PARTS]))
+    return is_foreign(value)
 
 
 def run_adapted(
@@ -42,17 +45,73 @@ def run_adapted(
     transforms: Sequence[Any],
     inputs: tuple[Any, ...],
     layout: Layout,
+    per_sample: bool,
 ) -> Any:
-    """The first input is the image, or a list of them."""
-    images, *rest = inputs
-    given = images if isinstance(images, list) else [images]
-    if not given:
+    """Turns the images, and the masks that have their channels where the images do, into tensors, and back."""
+    columns: list[Column] = []
+    tree = layouts.take_apart(inputs, columns) if per_sample else layouts.of_one_sample(inputs, columns)
+    index = read_columns(columns, per_sample, is_channels_last(layout)).image
+    if index is None:
+        index = next((index for index, column in enumerate(columns) if column.kind is Mask), 0)
+    if not columns or not _items(columns[index]) or (layout is None and not is_foreign(columns[index].example)):
         return run(transforms, inputs)
-    layout = layout_of(given[0], layout)
-    tensors = [channels_first(image, layout_of(image, layout)) for image in given]
-    last = is_channels_last(layout)
-    transforms = [*[_COPIES[last]] * any(map(is_read_only, given)), *transforms, *[_COPIES[True]] * last]
-    result = run(transforms, (tensors if isinstance(images, list) else tensors[0], *rest))
-    if not rest:
-        return restored(result, tensors[0], layout, False)
-    return restored(result[0], tensors[0], layout, False), *result[1:]
+    lead = columns[index]
+    layout = layout_of(lead.example, layout)
+    last, is_guarded = is_channels_last(layout), any(map(is_read_only, _items(lead)))
+    sides = None if lead.kind is Mask else _moved(lead.example, layout).shape[-2:]
+    sources: dict[int, Tensor] = {}
+    for number, column in enumerate(columns):
+        if (
+            (last and _is_mask_in(column, layout, sides))
+            if column.kind is Mask
+            else column is lead or column.kind in (Image, Video)
+        ):
+            tensors = [_moved(item, layout) for item in _items(column)]
+            columns[number] = Column(column.name, tensors if column.is_list else tensors[0], column.is_list)
+            sources[number] = tensors[0]
+    value = layouts.put_together(tree, columns, len(_items(lead)))
+    result = run(
+        [*[_COPIES[last]] * is_guarded, *transforms, *[_COPIES[True]] * last], value if len(inputs) > 1 else (value,)
+    )
+    return _moved_back(tree, result, sources, layout) if last else result
+
+
+def _items(column: Column) -> list[Any]:
+    return column.data if column.is_list else [column.data]
+
+
+def _moved(item: Any, layout: Layout) -> Tensor:
+    if isinstance(item, TVTensor):
+        return like(channels_first(unwrapped(item), layout), item)
+    return channels_first(item, layout_of(item, layout))
+
+
+def _is_mask_in(column: Column, layout: Any, sides: Any) -> bool:
+    """A mask with fewer dimensions has no channels, and one whose last sides are the image's has its planes first."""
+    shape = column.example.shape
+    if len(shape) != len(layout) or sides is None or shape[-3:-1] == sides:
+        return len(shape) == len(layout)
+    if shape[-2:] != sides:
+        raise ValueError(f"{column.name} has shape {tuple(shape)}, but its image is {sides[0]} x {sides[1]}")
+    return False
+
+
+def _moved_back(tree: Any, result: Any, sources: dict[int, Tensor], layout: Layout) -> Any:
+    def back(source: Tensor, is_wanted: Callable[[Tensor], bool] = lambda tensor: True) -> Any:
+        def move(tensor: Tensor) -> Tensor:
+            if tensor.ndim < IMAGE_RANK or isinstance(tensor, (BoundingBoxes, KeyPoints)) or not is_wanted(tensor):
+                return tensor
+            return like(restored(tensor, source, layout, False), tensor)
+
+        return tree_map_only(Tensor, move, result)
+
+    if isinstance(tree, layouts.Slot):
+        return back(sources[tree.index]) if tree.index in sources else result
+    if isinstance(tree, layouts.Listed):
+        if isinstance(result, list):
+            return [_moved_back(tree.each, sample, sources, layout) for sample in result]
+    elif alike_containers([tree, result]):
+        return rebuilt(result, [_moved_back(tree[key], part, sources, layout) for key, part in entries(result)])
+    # A step has rearranged the sample, so only the types can tell.
+    has_masks = any(type(source) is Mask for source in sources.values())
+    return back(next(iter(sources.values())), lambda tensor: has_masks or type(tensor) is not Mask)

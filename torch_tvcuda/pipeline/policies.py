@@ -19,7 +19,7 @@ _WITHOUT_MAGNITUDE = {"AutoContrast": "autocontrast", "Equalize": "equalize", "I
 
 
 def record_policy(policy: Any, sample: Sample) -> None:
-    (_, _, index), image = policy._flatten_and_extract_image_or_video((sample.flatten(),))
+    (_, _, index), image = policy._flatten_and_extract_image_or_video((sample.shown(),))
     if type(image) not in IMAGE_TYPES:
         sample.call(policy, f"the input is a {type(image).__name__}")
     elif type(policy) is v2.AugMix:

@@ -127,7 +127,20 @@ class Sample:
         """Runs a transform that we cannot record, on finished pixels."""
         self.fall_back(transform, reason)
         value = self.value()
-        self.replace(transform(*value) if self.unpacks else transform(value))
+        self.replace(self._called(transform, tuple(value) if self.unpacks else (value,)))
+
+    def _called(self, transform: Callable[..., Any], inputs: tuple[Any, ...]) -> Any:
+        return transform(*inputs)
+
+    def meet(self, transform: Any) -> None:
+        """Comes before each transform, unless the sample is one plain tensor."""
+
+    def shown(self) -> list[Any]:
+        """The leaves, as torchvision's search for the image is to see them."""
+        return self.flatten()
+
+    def after_expanding(self) -> None:
+        """Comes after a rotation that has changed the image's size."""
 
     def fall_back(self, what: object, reason: str) -> None:
         """Code that is not ours is about to run, and may read or change any image."""

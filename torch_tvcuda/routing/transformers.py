@@ -14,13 +14,13 @@ import PIL.Image
 import torch
 from torchvision.transforms.v2.functional import pil_to_tensor
 
-from ..tracing import is_compiling
 from .. import launch
 from ..lowering import ARGUMENT_ERRORS, values
 from ..pipeline.pending import Pending
 from ..pipeline.sample import Sample
 from ..pipeline.stacking import stacked
 from ..stages import ImageSpec, Operation, Stage, Step
+from ..tracing import is_compiling
 from .patch import Kernel, Patch, replaced
 
 # Each module, its processor, and the key of that one's result.

@@ -12,7 +12,6 @@ from torchvision.transforms import _functional_tensor as kernels
 # TorchScript reads a preset's own source, but looks its names up here: torch, Tensor and F.
 from torchvision.transforms import functional as F  # noqa: F401
 
-from ..tracing import is_compiling
 from .._displaced import swap
 from ..corrections import corrected_v1
 from ..lowering import ARGUMENT_ERRORS
@@ -20,6 +19,7 @@ from ..lowering.v1 import V1_LOWERINGS
 from ..pipeline import fixed, v1
 from ..pipeline.sample import Sample
 from ..stages import PLAIN_TYPES
+from ..tracing import is_compiling
 from .patch import Kernel, Patch, replaced, routed
 
 

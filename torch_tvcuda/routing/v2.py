@@ -14,12 +14,12 @@ import torch
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from ..tracing import is_compiling
 from .._displaced import swap
 from ..corrections import corrected
 from ..lowering import ARGUMENT_ERRORS, LOWERINGS, Lowering
 from ..pipeline import fixed
 from ..stages import PLAIN_TYPES, WRAPPED_TYPES
+from ..tracing import is_compiling
 from .patch import Kernel, Patch, replaced, routed
 
 

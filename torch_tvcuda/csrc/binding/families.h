@@ -322,7 +322,8 @@ struct Families {
     call.take(fills, "fills", 0, call.job.fills);
     call.job.has_fill = fills.has_value();
     call.job.fills_as_v1 = filter >= kAsV1;
-    call.job.filter = checked(filter - call.job.fills_as_v1 * kAsV1, Filter::Nearest, Filter::Bicubic, "filter");
+    call.job.filter =
+        checked(filter - call.job.fills_as_v1 * kAsV1, Filter::Nearest, Filter::Bicubic, "filter");
     return call.run();
   }
 

@@ -136,7 +136,7 @@ struct WarpJob : Job {
   Filter filter;
   bool has_fill;
   bool fills_as_v1;  // on the CPU, where that gives v1's last bit
-  Border border;  // of a map
+  Border border;     // of a map
   // x and y for each target pixel: in units of half the image, or a map's values.
   const float* displacement;
   uint32_t images_per_map;

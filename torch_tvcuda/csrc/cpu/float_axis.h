@@ -15,11 +15,18 @@ TV_INLINE float multiply_add(float a, float b, float c) {
 class FloatAxis {
  public:
   FloatAxis(const Sampler<float>& sampler, Range kept)
-      : sampler_(sampler), outputs_(kept.length), firsts_(outputs_), counts_(outputs_),
+      : sampler_(sampler),
+        outputs_(kept.length),
+        firsts_(outputs_),
+        counts_(outputs_),
         weights_(int64_t(outputs_) * sampler.max_taps()) {
     switch (sampler.filter) {
-      case Filter::AntialiasedBilinear: antialias(kept, [](float x) TV_INLINE_LAMBDA { return triangle(x); }); break;
-      case Filter::AntialiasedBicubic: antialias(kept, [](float x) TV_INLINE_LAMBDA { return keys(x); }); break;
+      case Filter::AntialiasedBilinear:
+        antialias(kept, [](float x) TV_INLINE_LAMBDA { return triangle(x); });
+        break;
+      case Filter::AntialiasedBicubic:
+        antialias(kept, [](float x) TV_INLINE_LAMBDA { return keys(x); });
+        break;
       case Filter::AntialiasedLanczos: antialias(kept, lanczos); break;
       default: interpolate(kept);
     }
@@ -27,7 +34,9 @@ class FloatAxis {
 
   TV_INLINE int inside(int tap) const { return sampler_.inside(tap); }
   TV_INLINE Stretch taps(int output) const { return {firsts_[output], counts_[output]}; }
-  TV_INLINE float weight(int output, int k) const { return weights_[int64_t(k) * outputs_ + output]; }
+  TV_INLINE float weight(int output, int k) const {
+    return weights_[int64_t(k) * outputs_ + output];
+  }
 
   // That two outputs read, with all between them.
   Stretch inputs(int one, int other) const {
@@ -46,7 +55,8 @@ class FloatAxis {
     };
     const auto begin = [](Floats a, Floats b, Floats) TV_INLINE_LAMBDA { return a * b; };
     const auto apart = [](Floats a, Floats b, Floats sum) TV_INLINE_LAMBDA { return sum + a * b; };
-    const auto fused = [](Floats a, Floats b, Floats sum) TV_INLINE_LAMBDA { return multiply_add(a, b, sum); };
+    const auto fused = [](Floats a, Floats b, Floats sum)
+                           TV_INLINE_LAMBDA { return multiply_add(a, b, sum); };
     if (!sampler_.antialiases() && count > 1) {
       add(1, inside(first + 1), begin), add(0, inside(first), fused);
       if (count > 2) add(2, inside(first + 2), fused), add(3, inside(first + 3), fused);
@@ -68,10 +78,13 @@ class FloatAxis {
  private:
   // A cubic, but for its last product and its last term.
   static TV_INLINE float near(float x, float a) { return multiply_add(a + 2, x, -(a + 3)) * x; }
-  static TV_INLINE float far(float x, float a) { return multiply_add(multiply_add(a, x, -5 * a), x, 8 * a); }
+  static TV_INLINE float far(float x, float a) {
+    return multiply_add(multiply_add(a, x, -5 * a), x, 8 * a);
+  }
 
   static TV_INLINE float keys(float x) {
-    const float inner = multiply_add(near(x, -0.5f), x, 1.f), outer = multiply_add(far(x, -0.5f), x, 2.f);
+    const float inner = multiply_add(near(x, -0.5f), x, 1.f),
+                outer = multiply_add(far(x, -0.5f), x, 2.f);
     return x < 1 ? inner : x < 2 ? outer : 0;
   }
 
@@ -84,7 +97,8 @@ class FloatAxis {
   template <class Kernel>
   void antialias(Range kept, Kernel kernel) {
     const Sampler<float> sampler = sampler_;
-    const int outputs = outputs_, most_taps = lesser(2 * int(ceilf(sampler.radius)) + 1, sampler.max_taps());
+    const int outputs = outputs_,
+              most_taps = lesser(2 * int(ceilf(sampler.radius)) + 1, sampler.max_taps());
     const Scratch<float> centres(outputs), totals(outputs);
     int most = 0;
     for (int i = 0; i < outputs; ++i) {

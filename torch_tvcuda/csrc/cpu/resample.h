@@ -12,7 +12,8 @@ namespace {
 void resample(const ResampleJob& job, int image, int top, int bottom) {
   if (job.filter < Filter::Bilinear) return resample_nearest(job, image, top, bottom);
   if (job.filter == Filter::BilinearAtOnce) {
-    return with_type(job.source.dtype, [&]<class T>(T) { resample_at_once<T>(job, image, top, bottom); });
+    return with_type(job.source.dtype,
+                     [&]<class T>(T) { resample_at_once<T>(job, image, top, bottom); });
   }
   if (job.source.dtype == Dtype::UInt8 && job.fixed_point) {
     return resample_fixed(job, image, top, bottom);

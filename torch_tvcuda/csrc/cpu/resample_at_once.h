@@ -16,18 +16,22 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
   const View source = job.source[image];
   const Resize resize = read_resize(job.windows[image], source, job.height, job.width);
   const bool interleaved = source.is_interleaved(job.channels, sizeof(T));
-  const FloatAxis down({Filter::Bilinear, resize.y.inputs, resize.y.outputs}, resize.y.kept.slice(top, bottom - top));
+  const FloatAxis down({Filter::Bilinear, resize.y.inputs, resize.y.outputs},
+                       resize.y.kept.slice(top, bottom - top));
   // An axis that keeps its size has one tap, which comes again with no weight.
   const auto tap = [](const FloatAxis& axis, int output, int k) {
     const Stretch taps = axis.taps(output);
-    return std::pair(axis.inside(taps.first + k % taps.count), k < taps.count ? axis.weight(output, k) : 0);
+    return std::pair(axis.inside(taps.first + k % taps.count),
+                     k < taps.count ? axis.weight(output, k) : 0);
   };
   const int strip = greater(kStripElements / (interleaved ? job.channels : 1), 1);
   for (int left = 0; left < job.width; left += strip) {
     const int columns = lesser(strip, job.width - left);
-    const FloatAxis across({Filter::Bilinear, resize.x.inputs, resize.x.outputs}, resize.x.kept.slice(left, columns));
+    const FloatAxis across({Filter::Bilinear, resize.x.inputs, resize.x.outputs},
+                           resize.x.kept.slice(left, columns));
     const Stretch inputs = across.inputs(0, columns - 1);
-    const RunLayout in(job.channels, inputs.count, interleaved), out(job.channels, columns, interleaved);
+    const RunLayout in(job.channels, inputs.count, interleaved),
+        out(job.channels, columns, interleaved);
     Reader<T> reader(source, resize.window, job.fill(image), inputs.first, in);
     Band<T> band(job, image, left, out);
 
@@ -43,7 +47,8 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
           weights[k * length + i] = weight, channels[i] = c;
         }
       }
-      std::fill_n(&offsets[k * length] + out.length, length - out.length, offsets[k * length + out.length - 1]);
+      std::fill_n(&offsets[k * length] + out.length, length - out.length,
+                  offsets[k * length + out.length - 1]);
     }
     const Shuffle<Storage<T>> shuffle(std::move(offsets));
     const int64_t reach = int64_t(in.length) + kWindowBytes, pitch = 2 * length + kBytes;
@@ -55,16 +60,20 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
       int held[2] = {-1, -1};  // the even row and the odd one
       for (int y = 0; y < bottom - top; ++y) {
         const std::pair<int, float> rows[2] = {tap(down, y, 0), tap(down, y, 1)};
-        const auto taps_of = [&](int row, int plane) { return &taps[(2 * plane + row % 2) * pitch]; };
+        const auto taps_of = [&](int row, int plane) {
+          return &taps[(2 * plane + row % 2) * pitch];
+        };
         for (const auto& [row, weight] : rows) {
           if (std::exchange(held[row % 2], row) == row) continue;
           for (int plane = 0; plane < in.planes; ++plane) {
-            const auto* run = reinterpret_cast<const uint8_t*>(reader.read(row, plane, copy.data(), reach));
+            const auto* run =
+                reinterpret_cast<const uint8_t*>(reader.read(row, plane, copy.data(), reach));
             shuffle.template run<1>(run, 0, run + reach * sizeof(T), taps_of(row, plane), 0);
           }
         }
         for (int plane = 0; plane < in.planes; ++plane) {
-          const Storage<T>* const runs[2] = {taps_of(rows[0].first, plane), taps_of(rows[1].first, plane)};
+          const Storage<T>* const runs[2] = {taps_of(rows[0].first, plane),
+                                             taps_of(rows[1].first, plane)};
           const float* const x_weights = weights.data();
           Storage<T>* const to = band.run(y % band.kRows, plane);
           for (int x = 0; x < length; x += kLanes) {
@@ -75,10 +84,12 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
               w[k] = load<Floats>(x_weights + k % 2 * length + x) * rows[k / 2].second;
             }
             const auto sum = [&](int a, int b, int c, int d) TV_INLINE_LAMBDA {
-              return multiply_add(v[d], w[d], multiply_add(v[c], w[c], multiply_add(v[b], w[b], v[a] * w[a])));
+              return multiply_add(v[d], w[d],
+                                  multiply_add(v[c], w[c], multiply_add(v[b], w[b], v[a] * w[a])));
             };
             Floats result = sum(1, 0, 2, 3);
-            if (backward > 0) result = load<Ints>(&channels[x]) + plane < backward ? sum(2, 3, 1, 0) : result;
+            if (backward > 0)
+              result = load<Ints>(&channels[x]) + plane < backward ? sum(2, 3, 1, 0) : result;
             store_bits(to + x, quantize<T>(result));
           }
         }

@@ -20,9 +20,14 @@ class FloatRows {
  public:
   FloatRows(const Reader<T>& reader, const FloatAxis& axis, int first_input, RunLayout in,
             RunLayout out)
-      : reader_(reader), axis_(axis), first_input_(first_input), out_(out),
+      : reader_(reader),
+        axis_(axis),
+        first_input_(first_input),
+        out_(out),
         reach_(round_up(in.length, kLanes * kPerWord)),
-        copies_(int64_t(kLanes) * reach_), columns_(reach_), filtered_(out.length + kLanes) {
+        copies_(int64_t(kLanes) * reach_),
+        columns_(reach_),
+        filtered_(out.length + kLanes) {
     std::fill_n(&filtered_[out.length], kLanes, Floats{});
   }
 
@@ -58,7 +63,8 @@ class FloatRows {
       for (int i = 0; i < kLanes; ++i) {
         TV_UNROLL
         for (int j = 0; j < kPerWord; ++j)
-          columns[x + i * kPerWord + j] = decode<T, Floats>(square[i] >> j * kBits & ~0u >> (32 - kBits));
+          columns[x + i * kPerWord + j] =
+              decode<T, Floats>(square[i] >> j * kBits & ~0u >> (32 - kBits));
       }
     }
   }
@@ -72,7 +78,8 @@ class FloatRows {
       Floats* const to = filtered_.data() + c;
       for (int x = 0; x < columns; ++x) {
         Floats sums[kCount] = {};
-        axis_.filter(x, [=](int input, int i) TV_INLINE_LAMBDA { return from[input * pixel + i]; }, sums);
+        axis_.filter(
+            x, [=](int input, int i) TV_INLINE_LAMBDA { return from[input * pixel + i]; }, sums);
         TV_UNROLL
         for (int i = 0; i < kCount; ++i) to[x * pixel + i] = sums[i];
       }
@@ -124,13 +131,15 @@ void resample_float(const ResampleJob& job, int image, int top, int bottom) {
   const int slots = std::bit_ceil<unsigned>(order.most_taps + kLanes - 1);
 
   const float elements = greater(x_sampler.scale, 1.f) * (interleaved ? job.channels : 1);
-  const int widest = greater(lesser(int(kStripElements / elements), kRingElements / slots / job.channels), 8);
+  const int widest =
+      greater(lesser(int(kStripElements / elements), kRingElements / slots / job.channels), 8);
   const int strip = divide_up(job.width, divide_up(job.width, widest));
   for (int left = 0; left < job.width; left += strip) {
     const int columns = lesser(strip, job.width - left);
     const FloatAxis across(x_sampler, resize.x.kept.slice(left, columns));
     const Stretch inputs = across.inputs(0, columns - 1);
-    const RunLayout in(job.channels, inputs.count, interleaved), out(job.channels, columns, interleaved);
+    const RunLayout in(job.channels, inputs.count, interleaved),
+        out(job.channels, columns, interleaved);
     Reader<T> reader(source, resize.window, job.fill(image), inputs.first, in);
     const FloatRows<T> rows(reader, across, inputs.first, in, out);
     Band<T> band(job, image, left, out);
@@ -140,13 +149,18 @@ void resample_float(const ResampleJob& job, int image, int top, int bottom) {
     const auto ring_row = [=, first = ring.data()](int plane, int index) TV_INLINE_LAMBDA {
       return first + (int64_t(plane) * slots + (index & (slots - 1))) * pitch;
     };
-    const auto filter_down = [&]<int kCount>(int y, int plane, int x, Floats(&sums)[kCount]) TV_INLINE_LAMBDA {
+    const auto filter_down = [&]<int kCount>(int y, int plane, int x,
+                                             Floats(&sums)[kCount]) TV_INLINE_LAMBDA {
       const int origin = order.origins[y], step = order.step;
       Storage<T>* const to = band.run(y % band.kRows, plane);
-      for (const int end = round_up(out.length, kLanes); x + kCount * kLanes <= end; x += kCount * kLanes) {
-        down.filter(y, [=](int input, int i) TV_INLINE_LAMBDA {
-          return load<Floats>(ring_row(plane, origin + step * input) + x + i * kLanes);
-        }, sums);
+      for (const int end = round_up(out.length, kLanes); x + kCount * kLanes <= end;
+           x += kCount * kLanes) {
+        down.filter(
+            y,
+            [=](int input, int i) TV_INLINE_LAMBDA {
+              return load<Floats>(ring_row(plane, origin + step * input) + x + i * kLanes);
+            },
+            sums);
         TV_UNROLL
         for (int i = 0; i < kCount; ++i) store_bits(to + x + i * kLanes, quantize<T>(sums[i]));
       }

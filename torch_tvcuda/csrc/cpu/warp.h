@@ -24,7 +24,8 @@ class TileWarper {
         warp_(job.projection, job.parameters[image], source, job.height, job.width),
         rows_(source.channel_stride, source.column_stride, count),
         pixels_(source.channel_stride, source.column_stride, count),
-        has_fill_(job.has_fill && !warp_.maps()), fills_as_v1_(job.fills_as_v1) {
+        has_fill_(job.has_fill && !warp_.maps()),
+        fills_as_v1_(job.fills_as_v1) {
     source_.data = source.at(first, 0, 0);
     for (int c = 0; c < count; ++c) {
       fill_[c] = job.fill(image)[first + c];
@@ -171,7 +172,8 @@ class TileWarper {
           is_inner ? interpolate(y, x, [&](int, int) TV_INLINE_LAMBDA { return broadcast(1); })
                    : coverage(y, x, source_);
 #pragma GCC unroll 3
-      for (int c = 0; c < count; ++c) sums[c] = with_fill<kTaps>(sums[c], covered, fill_[c], fills_as_v1_);
+      for (int c = 0; c < count; ++c)
+        sums[c] = with_fill<kTaps>(sums[c], covered, fill_[c], fills_as_v1_);
     }
 #pragma GCC unroll 3
     for (int c = 0; c < count; ++c) store_bits(out + c * pitch, quantize<T>(sums[c]));

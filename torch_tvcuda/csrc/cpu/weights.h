@@ -1,4 +1,5 @@
-// An axis of a fixed-point resize, tabulated: for each kept output, a stretch of inputs and its weights.
+// An axis of a fixed-point resize, tabulated: for each kept output, a stretch of inputs and its
+// weights.
 #pragma once
 
 #include "vectors.h"

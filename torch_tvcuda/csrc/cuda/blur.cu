@@ -105,7 +105,8 @@ struct ByteBlock : Block<uint8_t, kChannels> {
 
 // On small cards a block of RGB has half the warps, so it may have twice the registers.
 template <int kChannels>
-__global__ void __launch_bounds__(kMaxByteWarps* kWarp, resident(kByteResident, 1 + (kChannels == 1)))
+__global__ void __launch_bounds__(kMaxByteWarps* kWarp,
+                                  resident(kByteResident, 1 + (kChannels == 1)))
     blur_bytes_kernel(const __grid_constant__ BlurJob job, const __grid_constant__ Tiling tiling) {
   if (tiling.idles(job)) return;
   auto& block = block_state<ByteBlock<kChannels>>();

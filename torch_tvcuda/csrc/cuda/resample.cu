@@ -193,7 +193,9 @@ class Resampler {
       const Resize resize =
           read_resize(job_.windows[strip.image], image, strip.height, strip.width);
       const Filter own = job_.filter_of(strip.image);
-      const Filter filter = own == Filter::NearestExactRounded ? Filter::NearestExact : own == Filter::BilinearAtOnce ? Filter::Bilinear : own;
+      const Filter filter = own == Filter::NearestExactRounded ? Filter::NearestExact
+                            : own == Filter::BilinearAtOnce    ? Filter::Bilinear
+                                                               : own;
       const Axis down(filter, resize.y, strip.top, strip.bottom - strip.top);
       if (own_warp() >= kFamilyWarp) {
         constexpr int kOthers = kFamilyWarp * kWarp;
