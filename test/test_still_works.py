@@ -1,15 +1,13 @@
 """Programs that work without enable() work with it, in corners that the random ones do not reach."""
 
-import io
 import pickle
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 import torch
-from torchvision import models, transforms, tv_tensors
+from torchvision import models, transforms
 from torchvision.transforms import _functional_tensor as v1_kernels
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as stock
@@ -177,7 +175,10 @@ def test_a_kernel_pickles_whenever_it_was_imported():
         stored = [pickle.dumps(before + during)]
     stored.append(pickle.dumps(before + during))
     assert before[0].__module__.startswith("torchvision") and pickle.loads(stored[1]) == before + during
-    program = "import pickle, sys, torch; file = sys.stdin.buffer; print({k(torch.ones(1, 4, 4), [2, 2]).shape for _ in 'ab' for k in pickle.load(file)})"
+    program = """
+import pickle, sys, torch
+print({kernel(torch.ones(1, 4, 4), [2, 2]).shape for _ in range(2) for kernel in pickle.load(sys.stdin.buffer)})
+"""
     report = subprocess.run([sys.executable, "-c", program], input=b"".join(stored), capture_output=True, check=True)
     assert report.stdout == b"{torch.Size([1, 2, 2])}\n"
 

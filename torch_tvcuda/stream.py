@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import mtrand
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils.data import get_worker_info
@@ -70,9 +71,9 @@ class Stream:
         if is_capturing():
             raise ValueError(HOLDS_NO_GENERATOR)
         # Every loader worker starts from the same state, in every epoch, unless the user has seeded it there.
-        if self._inherited is not None and (worker := get_worker_info()) is not None:
-            if torch.equal(self.generator.get_state(), self._inherited):
-                self.generator.manual_seed(_seed(self.generator) ^ worker.seed)
+        worker, inherited = get_worker_info(), self._inherited
+        if worker is not None and inherited is not None and torch.equal(self.generator.get_state(), inherited):
+            self.generator.manual_seed(_seed(self.generator) ^ worker.seed)
         return self.generator
 
     def on(self, device: torch.device) -> torch.Generator:
@@ -98,9 +99,9 @@ def _seeding_python_and_numpy(generator: torch.Generator) -> Iterator[None]:
     """Their generators are the whole process's, so threads take turns. Ours advances only if they are used."""
     seed = zlib.crc32(generator.get_state().numpy().tobytes())
     with _TURN:
-        python, numpy = random.getstate(), np.random.get_bit_generator()
+        python, numpy = random.getstate(), mtrand.get_bit_generator()
         random.seed(seed)
-        np.random.set_bit_generator(own := np.random.PCG64(seed))
+        mtrand.set_bit_generator(own := np.random.PCG64(seed))
         seeded = random.getstate(), own.state
         try:
             yield
@@ -108,7 +109,7 @@ def _seeding_python_and_numpy(generator: torch.Generator) -> Iterator[None]:
             if seeded != (random.getstate(), own.state):
                 _seed(generator)
             random.setstate(python)
-            np.random.set_bit_generator(numpy)
+            mtrand.set_bit_generator(numpy)
 
 
 class _Lending(TorchFunctionMode):

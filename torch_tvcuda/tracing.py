@@ -34,7 +34,7 @@ def admit_tv_tensors() -> None:
     """A compiled graph's first call runs under a check that refuses every subclass, even those that are plain to it."""
     from torch._functorch._aot_autograd import runtime_wrappers
 
-    runtime_wrappers.HANDLED_TYPES = tuple({*runtime_wrappers.HANDLED_TYPES, Image, Mask, Video})
+    runtime_wrappers.HANDLED_TYPES = tuple({*runtime_wrappers.HANDLED_TYPES, Image, Mask, Video})  # type: ignore[assignment]
 
 
 def surely(condition: Any) -> bool:

@@ -107,7 +107,8 @@ def _holds_parts(value: list[Any] | tuple[Any, ...], name: str, beside: list[Any
         return True
     raise ValueError(
         f"{name} could be {len(value)} clips of {value[0].shape[0]} frames, or {len(value)} batches that belong "
-        "together. Stack the clips or wrap each in tv_tensors.Video; or wrap each batch in tv_tensors.Image or tv_tensors.Mask"
+        "together. Stack the clips or wrap each in tv_tensors.Video; or wrap each batch in "
+        "tv_tensors.Image or tv_tensors.Mask"
     )
 
 

@@ -194,11 +194,9 @@ def resized(
         check_sides(height, width, "size")
 
     kind = _FILTERS[mode][1 if antialias else 0]
-    if kind >= Filter.BILINEAR and type(old_height) is type(width) is int and old_height * width > MAX_BETWEEN_PASSES:
-        if old_height > height and width > old_width:
-            raise Unsupported(
-                f"a resize may have at most {MAX_BETWEEN_PASSES} pixels between its passes, got {old_height} x {width}"
-            )
+    between = old_height * width if kind >= Filter.BILINEAR else 0
+    if type(between) is int and between > MAX_BETWEEN_PASSES and old_height > height and width > old_width:
+        raise Unsupported(f"a resize may have at most {MAX_BETWEEN_PASSES} pixels between its passes, got {between}")
     fixed_point = not is_v1 and (_BILINEAR_IS_FIXED_POINT or mode != "bilinear")
     # torch's CPU has two kernels for each of these two filters.
     if kind in (Filter.NEAREST_EXACT, Filter.BILINEAR) and image.source.is_cpu:

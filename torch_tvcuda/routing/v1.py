@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import torch
+import torch  # noqa: F401
 from torch import Tensor  # noqa: F401
 from torchvision import transforms
 from torchvision.transforms import _functional_tensor as kernels

@@ -12,7 +12,7 @@ namespace {
 
 template <class T>
 void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
-  constexpr int kStripElements = 1024, kVectorChannels = 8;
+  constexpr int kStripElements = 2048, kVectorChannels = 8;
   const View source = job.source[image];
   const Resize resize = read_resize(job.windows[image], source, job.height, job.width);
   const bool interleaved = source.is_interleaved(job.channels, sizeof(T));
@@ -43,16 +43,16 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
       for (int x = 0, i = 0; x < columns; ++x) {
         const auto [input, weight] = tap(across, x, k);
         for (int c = 0; c < in.pixel; ++c, ++i) {
-          offsets[k * length + i] = (int64_t(input - inputs.first) * in.pixel + c) * sizeof(T);
+          offsets[2 * i + k] = (int64_t(input - inputs.first) * in.pixel + c) * sizeof(T);
           weights[k * length + i] = weight, channels[i] = c;
         }
       }
-      std::fill_n(&offsets[k * length] + out.length, length - out.length,
-                  offsets[k * length + out.length - 1]);
     }
+    std::fill(offsets.begin() + 2 * out.length, offsets.end(), offsets[2 * out.length - 1]);
     const Shuffle<Storage<T>> shuffle(std::move(offsets));
-    const int64_t reach = int64_t(in.length) + kWindowBytes, pitch = 2 * length + kBytes;
-    const Scratch<Storage<T>> copy(reach), taps(2 * in.planes * pitch);
+    const int64_t reach = int64_t(in.length) + kWindowBytes, pitch = 2 * length + kLanes;
+    const Scratch<Storage<T>> copy(reach), pairs(2 * length);
+    const Scratch<float> taps(2 * in.planes * pitch);
     // torch adds from the last tap for the channels that fill its vectors.
     const int backward = job.channels / kVectorChannels * kVectorChannels;
 
@@ -60,6 +60,7 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
       int held[2] = {-1, -1};  // the even row and the odd one
       for (int y = 0; y < bottom - top; ++y) {
         const std::pair<int, float> rows[2] = {tap(down, y, 0), tap(down, y, 1)};
+        const int ahead = tap(down, lesser(y + 1, bottom - top - 1), 0).first - rows[0].first;
         const auto taps_of = [&](int row, int plane) {
           return &taps[(2 * plane + row % 2) * pitch];
         };
@@ -68,19 +69,28 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
           for (int plane = 0; plane < in.planes; ++plane) {
             const auto* run =
                 reinterpret_cast<const uint8_t*>(reader.read(row, plane, copy.data(), reach));
-            shuffle.template run<1>(run, 0, run + reach * sizeof(T), taps_of(row, plane), 0);
+            for (int at = 0; reader.in_place() && at < in.length; at += 64 / sizeof(T))
+              __builtin_prefetch(reader.at(row + ahead, plane) + at, 0, 2);
+            shuffle.template run<1>(run, 0, run + reach * sizeof(T), pairs.data(), 0);
+            float* const to = taps_of(row, plane);
+            for (int x = 0; x < length; x += kLanes) {
+              const Floats low = decode<T, Floats>(load_bits(&pairs[2 * x]));
+              const Floats high = decode<T, Floats>(load_bits(&pairs[2 * x + kLanes]));
+              store(to + x, __builtin_shuffle(low, high, 2 * lane_numbers()));
+              store(to + length + x, __builtin_shuffle(low, high, 2 * lane_numbers() + 1));
+            }
           }
         }
         for (int plane = 0; plane < in.planes; ++plane) {
-          const Storage<T>* const runs[2] = {taps_of(rows[0].first, plane),
-                                             taps_of(rows[1].first, plane)};
+          const float* const runs[2] = {taps_of(rows[0].first, plane),
+                                        taps_of(rows[1].first, plane)};
           const float* const x_weights = weights.data();
           Storage<T>* const to = band.run(y % band.kRows, plane);
           for (int x = 0; x < length; x += kLanes) {
             Floats v[4], w[4];
             TV_UNROLL
             for (int k = 0; k < 4; ++k) {
-              v[k] = decode<T, Floats>(load_bits(runs[k / 2] + k % 2 * length + x));
+              v[k] = load<Floats>(runs[k / 2] + k % 2 * length + x);
               w[k] = load<Floats>(x_weights + k % 2 * length + x) * rows[k / 2].second;
             }
             const auto sum = [&](int a, int b, int c, int d) TV_INLINE_LAMBDA {
