@@ -79,6 +79,7 @@ def test_draws_that_take_no_generator(name, per_sample):
     pipeline = Compose([OTHERS[name]()], generator=generator, per_sample=per_sample)
     for seed in range(2):
         random.seed(seed), np.random.seed(seed), torch.manual_seed(seed), generator.manual_seed(7)
+        random.gauss(0, 1), np.random.randn()  # each keeps a second value
         before = global_states()
         runs.append(torch.stack([pipeline(IMAGE[None] / 255 if per_sample else IMAGE / 255) for _ in range(8)]))
         assert global_states() == before

@@ -163,6 +163,13 @@ def test_an_array_has_the_layout_that_a_later_step_reads(channels, converter, pe
             assert np.array_equal(result, wanted)
 
 
+def test_a_sample_is_read_again_once_its_types_change():
+    array = IMAGES[0].movedim(0, -1).numpy()
+    assert all(torch.equal(each, IMAGES[0].flip(-1)) for each in Compose([v2.ToImage(), FLIP])(array, array))
+    with pytest.raises(ValueError, match="argument 1 has the image's height and width"):
+        Compose([FLIP, v2.ToPureTensor(), FLIP])(Image(IMAGES[0]), Mask(MASKS[0]))
+
+
 @both_modes
 def test_layout_holds_for_every_image_and_mask(per_sample):
     image, labels = IMAGES[0].movedim(0, -1), MASKS[0]

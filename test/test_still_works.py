@@ -28,6 +28,27 @@ def test_a_preset_gives_contiguous_memory_for_a_decoded_image(cpu):
         assert transforms.Resize(100)(image).is_contiguous()
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [v2.GaussianBlur(3), v2.GaussianNoise()],
+        [v2.Resize(16), v2.GaussianBlur(3), v2.GaussianNoise()],
+        [v2.RandomEqualize(1), v2.CenterCrop(8), v2.RandomErasing(1)],
+        [v2.Pad(0)],
+    ],
+    ids=str,
+)
+def test_strides_and_so_noise_are_torchvisions(steps, cpu):
+    images = LAYOUTS["interleaved"](noise((1, 3, 60, 80), torch.uint8))
+    torch.manual_seed(0)
+    wanted, state = v2.Compose(steps)(images), torch.get_rng_state()
+    torch.manual_seed(0)
+    with torch_tvcuda.enable(), cpu.must_launch():
+        actual = v2.Compose(steps)(images)
+    assert actual.stride()[1:] == wanted.stride()[1:] and torch.equal(torch.get_rng_state(), state)
+    assert (actual.int() - wanted).abs().max() <= 1
+
+
 def test_v1s_one_level_does_not_grow(cpu):
     pipeline = transforms.Compose(
         [transforms.RandomResizedCrop(224), transforms.RandomEqualize(), transforms.RandomSolarize(99)]

@@ -127,7 +127,7 @@ def test_an_exported_program(name):
     assert_as_stored(program(IMAGES), name)
 
 
-@pytest.mark.parametrize("name", ["pipeline-0.1", "pipeline-0.2"])
+@pytest.mark.parametrize("name", ["pipeline-0.1", "pipeline-0.2", "pipeline-0.3"])
 def test_a_pickled_pipeline(name):
     pipeline = pickle.loads((STORED / f"{name}.pickle").read_bytes())
     torch.manual_seed(0)

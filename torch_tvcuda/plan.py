@@ -146,7 +146,8 @@ class Plan:
         spec, launch = self.spec, self.launches[-1]
         if isinstance(core, Paste):
             self.overwrites_source = core.in_place and self._can_overwrite_source()
-            launch.copies = launch.copies or (self.is_view() and not self.overwrites_source)
+            has_gaps = launch.crops and launch.family == "view" and not core.in_place
+            launch.copies = launch.copies or has_gaps or (self.is_view() and not self.overwrites_source)
         elif isinstance(core, Erase):
             launch.copies = launch.copies or self.is_view()
         if isinstance(core, Reduce) and _only_brightens(launch) and core.reduction == Reduction.GREY_MEAN:

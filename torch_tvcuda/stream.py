@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.random import mtrand
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils.data import get_worker_info
@@ -94,22 +93,27 @@ class Stream:
             yield
 
 
+def _seed_python_and_numpy(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+
+
 @contextlib.contextmanager
 def _seeding_python_and_numpy(generator: torch.Generator) -> Iterator[None]:
     """Their generators are the whole process's, so threads take turns. Ours advances only if they are used."""
     seed = zlib.crc32(generator.get_state().numpy().tobytes())
     with _TURN:
-        python, numpy = random.getstate(), mtrand.get_bit_generator()
-        random.seed(seed)
-        mtrand.set_bit_generator(own := np.random.PCG64(seed))
-        seeded = random.getstate(), own.state
+        python, numpy = random.getstate(), np.random.get_state(legacy=False)
+        _seed_python_and_numpy(seed)
+        unused = random.random(), np.random.random()
+        _seed_python_and_numpy(seed)
         try:
             yield
         finally:
-            if seeded != (random.getstate(), own.state):
+            if unused != (random.random(), np.random.random()):
                 _seed(generator)
             random.setstate(python)
-            mtrand.set_bit_generator(numpy)
+            np.random.set_state(numpy)
 
 
 class _Lending(TorchFunctionMode):

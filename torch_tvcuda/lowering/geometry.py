@@ -12,6 +12,7 @@ from ..stages import (
     MAX_BETWEEN_PASSES,
     MAX_SIDE,
     Border,
+    Copy,
     Crop,
     Each,
     Filter,
@@ -121,6 +122,8 @@ def pad(image: ImageSpec, padding: Size, fill: Fill = None, padding_mode: str = 
         raise RuntimeError(
             f"padding must be less than the sides, {image.height} x {image.width}, to reflect: {padding}"
         )
+    if border == Border.CONSTANT and (image.interleaved or image.order) and max(sides) <= 0:
+        return [inner, Copy(None)]  # torch then only clones
     if border != Border.SYMMETRIC:
         return [Pad(-top, -left, height, width, border, fills, image.channels_last_batch)]
     if max(top, bottom) > inner.height or max(left, right) > inner.width:

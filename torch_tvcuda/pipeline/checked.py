@@ -16,9 +16,13 @@ from ..stages import Unsupported
 from . import steps
 from .sample import Sample
 
+_RETYPING = (*steps.CONVERTERS, v2.PILToTensor, v2.ToPureTensor)
+
 
 class CheckedSample(Sample):
     """It is read when a transform first needs an image, since the user's own steps before that may take anything."""
+
+    _was_retyped = False
 
     def __init__(self, inputs: tuple[Any, ...], pipeline: Sequence[Any]) -> None:
         super().__init__(inputs, (Unsupported,))
@@ -38,6 +42,9 @@ class CheckedSample(Sample):
         return super().value()
 
     def meet(self, transform: Any) -> None:
+        if self._was_retyped:
+            self._reading = None
+        self._was_retyped = isinstance(transform, _RETYPING)
         if isinstance(transform, steps.CONVERTERS):
             # They may return a view, which a later step may write to.
             self.replace(tree_map_only(np.ndarray, _writable, self.value()))
