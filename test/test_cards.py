@@ -95,7 +95,7 @@ def test_it_compiles_whole_without_our_operators(asked):
 def test_a_compiled_batch_goes_image_by_image_outside_the_graph(asked):
     with (
         mock.patch("torch_tvcuda.pipeline.compose._run_outside_graph", return_value="outside"),
-        mock.patch("torch.compiler.is_compiling", return_value=True),
+        mock.patch("torch.compiler.is_dynamo_compiling", return_value=True),
         Card(),
     ):
         assert Compose(TRAIN, per_sample=True)(images_on(0)) == "outside"

@@ -39,4 +39,4 @@ def admit_tv_tensors() -> None:
 
 def surely(condition: Any) -> bool:
     """For a shortcut. An exported program cannot be compiled again, so it takes only those that suit all its sizes."""
-    return statically_known_true(condition) if is_exporting() else condition
+    return statically_known_true(condition) if torch.compiler._is_exporting_flag and is_compiling() else condition
