@@ -44,6 +44,14 @@ def test_seeding_in_a_worker_decides_the_draws(per_sample, start):
     assert torch.equal(images, next(iter(DataLoader(Reseeding(per_sample), 8)))[0])
 
 
+def test_so_does_a_generator_that_is_made_there():
+    def crop(seed):
+        return Compose([v2.RandomCrop(8)], generator=torch.Generator().manual_seed(seed))(IMAGE)
+
+    loader = DataLoader(range(3), None, num_workers=1, collate_fn=crop, multiprocessing_context="fork", timeout=120)
+    assert all(torch.equal(ours, crop(seed)) for seed, ours in enumerate(loader))
+
+
 @pytest.mark.parametrize("drawn", [0, 1, 623, 624, 700])
 def test_the_mark_of_an_inherited_state_changes_no_draw(drawn):
     generator = torch.Generator().manual_seed(1)

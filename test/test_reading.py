@@ -3,6 +3,7 @@
 import collections
 import gc
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import PIL.Image
@@ -157,8 +158,8 @@ def test_two_untyped_images_are_refused(inputs):
 def test_an_array_has_the_layout_that_a_later_step_reads(channels, converter, per_sample):
     array = IMAGES[0].movedim(0, -1).numpy()[..., channels]
     wanted = v2.Resize((4, 4))(converter(array[:, ::-1].copy()))
-    for before in ([], [np.array]):
-        pipeline = Compose([*before, FLIP, converter, v2.Resize((4, 4))], per_sample=per_sample)
+    for before in ([FLIP], [np.array, FLIP], [OwnFlip(1)]):
+        pipeline = Compose([*before, converter, v2.Resize((4, 4))], per_sample=per_sample)
         for result in (pipeline(array), *(pipeline([array, array]) if per_sample else ())):
             assert np.array_equal(result, wanted)
 
@@ -189,6 +190,17 @@ def test_an_array_in_any_container(per_sample):
     array, pipeline = IMAGES[0].numpy(), Compose([FLIP], per_sample=per_sample)
     for image in (pipeline({"label": 1, "x": array})["x"], pipeline((array, 1))[0], pipeline(1, array)[1]):
         assert torch.equal(image, IMAGES[0].flip(-1))
+
+
+@both_modes
+def test_a_producer_that_speaks_only_dlpack(per_sample):
+    producer = SimpleNamespace(__dlpack__=IMAGES.__dlpack__, __dlpack_device__=IMAGES.__dlpack_device__)
+    assert torch.equal(Compose([FLIP], per_sample=per_sample)([producer, torch.arange(4)])[0], IMAGES.flip(-1))
+
+
+def test_to_image_splits_no_launch(cpu):
+    with cpu.must_launch(1):
+        Compose([v2.RandomResizedCrop(4), v2.ToImage(), FLIP])(IMAGES[0], 3)
 
 
 def test_arrays_through_collate(cpu):

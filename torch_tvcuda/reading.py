@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 from torchvision.transforms import v2
 from torchvision.tv_tensors import Image, TVTensor, Video
 
-from .interchange import is_foreign
+from .interchange import imported, is_foreign
 from .plan import unwrapped
 
 TYPED_IMAGES = (Image, Video, PIL.Image.Image)
@@ -32,6 +32,15 @@ def is_untyped(item: Any) -> bool:
     return not isinstance(item, TVTensor) if isinstance(item, Tensor) else is_foreign(item)
 
 
+def shape_of(untyped: Any) -> tuple[int, ...]:
+    """DLPack asks no array for a shape."""
+    return tuple((untyped if hasattr(untyped, "shape") else imported(untyped)).shape)
+
+
+def dtype_of(untyped: Any) -> Any:
+    return getattr(untyped, "dtype", None)
+
+
 def read(
     items: Sequence[Any],
     name_of: Callable[[int], str],
@@ -41,7 +50,7 @@ def read(
     """For a batch, `listed` says of each item whether it is only the first of a list."""
     rank = IMAGE_RANK + (listed is not None)
     shapes = {
-        index: (-1,) * (listed is not None and listed[index]) + tuple(item.shape)
+        index: (-1,) * (listed is not None and listed[index]) + shape_of(item)
         for index, item in enumerate(items)
         if is_untyped(item)
     }
@@ -65,7 +74,7 @@ def read(
     rivals = [
         index
         for index in candidates[1:]
-        if not typed and _is_rival(own, arranged(shapes[index]), lead.dtype == items[index].dtype)
+        if not typed and _is_rival(own, arranged(shapes[index]), dtype_of(lead) == dtype_of(items[index]))
     ]
     fitting = [index for index in others if tuple(own[-2:]) in (shapes[index][-2:], shapes[index][-3:-1])]
     doubt = lookalike = None

@@ -49,7 +49,7 @@ class Stream:
         _STREAMS[id(generator)] = self
         with torch.inference_mode(False):
             self.ticket = torch.tensor(id(generator), device=_CPU)
-        if get_worker_info() is not None or getattr(multiprocessing.current_process(), "_inheriting", False):
+        if getattr(multiprocessing.current_process(), "_inheriting", False):  # a spawned worker is unpickling it
             self.mark_as_inherited()
 
     @staticmethod

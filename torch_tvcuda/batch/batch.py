@@ -15,7 +15,7 @@ from ..pipeline import steps
 from ..pipeline.checked import CheckedSample, copied
 from ..pipeline.driver import run
 from ..pipeline.sample import Sample
-from ..reading import IMAGE_RANK, TYPED_IMAGES, called
+from ..reading import IMAGE_RANK, TYPED_IMAGES, called, shape_of
 from ..stages import PLAIN_TYPES, Copy, Each, Unsupported, choose, same
 from ..stream import Stream
 from . import layout
@@ -50,7 +50,7 @@ class Batch:
         self.reading = read_columns(self.columns)
         if self.reading.image is not None:
             lead = self.columns[self.reading.image]
-            if lead.is_list or issubclass(lead.kind, TYPED_IMAGES) or len(lead.data.shape) >= IMAGE_RANK:
+            if lead.is_list or issubclass(lead.kind, TYPED_IMAGES) or len(shape_of(lead.data)) >= IMAGE_RANK:
                 return lead
         return next((column for column in self.columns if column.is_list or column.kind is Mask), None)
 

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.data import default_collate, get_worker_info
 from torchvision.tv_tensors import BoundingBoxes, KeyPoints, TVTensor
 
-from ..reading import IMAGE_RANK, is_untyped
+from ..reading import IMAGE_RANK, is_untyped, shape_of
 from .columns import Column, plain
 from .containers import alike_containers, entries, rebuilt
 
@@ -75,7 +75,7 @@ def _collated(values: list[Any], name: str, counts_objects: bool, is_whole: bool
         parts = [[value[key] for value in values] for key, _ in entries(first)]
         names = [f"{name}[{key!r}]" for key, _ in entries(first)]
         return rebuilt(first, [_collated(*part, counts_objects, False) for part in zip(parts, names)])
-    rank = len(first.shape) if is_untyped(first) else 0
+    rank = len(shape_of(first)) if is_untyped(first) else 0
     is_ragged = rank > 0 and len({tuple(getattr(value, "shape", ())) for value in values}) > 1
     if isinstance(first, Tensor) and (
         isinstance(first, TVTensor) or is_ragged or rank >= (1 if counts_objects else IMAGE_RANK)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 from torchvision.tv_tensors import Image, TVTensor, Video
 
-from ..reading import IMAGE_RANK, is_untyped
+from ..reading import IMAGE_RANK, dtype_of, is_untyped, shape_of
 from .collate import Packed
 from .columns import Column, like
 from .containers import alike_containers, entries, rebuilt
@@ -73,14 +73,14 @@ def _of_part(value: Any, name: str, columns: list[Column]) -> Any:
 def _is_batch(value: Any) -> bool:
     if isinstance(value, (Image, Video)):
         return value.dim() > IMAGE_RANK + isinstance(value, Video)
-    return isinstance(value, Packed) or (is_untyped(value) and len(value.shape) > IMAGE_RANK)
+    return isinstance(value, Packed) or (is_untyped(value) and len(shape_of(value)) > IMAGE_RANK)
 
 
 def _count(value: Any) -> int | None:
     """Of the samples that it would hold."""
     if isinstance(value, (list, tuple, Packed)):
         return len(value)
-    return value.shape[0] if _is_batch(value) or (is_untyped(value) and len(value.shape) > 0) else None
+    return shape_of(value)[0] if _is_batch(value) or (is_untyped(value) and len(shape_of(value)) > 0) else None
 
 
 def _holds_parts(value: list[Any] | tuple[Any, ...], name: str, beside: list[Any], lists_hold_clips: bool) -> bool:
@@ -96,17 +96,16 @@ def _holds_parts(value: list[Any] | tuple[Any, ...], name: str, beside: list[Any
         return any(isinstance(part, Tensor) for part in head) or any(map(_is_batch, tree_leaves(list(head))))
     if lists_hold_clips or not any(map(_is_batch, head)):
         return False
-    if not all(map(_is_batch, value)) or len({(type(part), part.dtype, len(part.shape)) for part in value}) > 1:
+    if not all(map(_is_batch, value)) or len({(type(part), dtype_of(part), len(shape_of(part))) for part in value}) > 1:
         return len({_count(part) for part in value} - {None}) <= 1
-    # Batches that belong together would agree in these.
-    if len({(part.shape[0], *part.shape[-2:]) for part in value}) > 1 or (
-        is_counted and len(value) != value[0].shape[0]
-    ):
+    shapes = [shape_of(part) for part in value]
+    could_belong_together = len({(shape[0], *shape[-2:]) for shape in shapes}) == 1
+    if not could_belong_together or (is_counted and len(value) != shapes[0][0]):
         return False
-    if len(value) == 1 or not is_untyped(value[0]) or value[0].shape[-3] != value[1].shape[-3]:
+    if len(value) == 1 or not is_untyped(value[0]) or shapes[0][-3] != shapes[1][-3]:
         return True
     raise ValueError(
-        f"{name} could be {len(value)} clips of {value[0].shape[0]} frames, or {len(value)} batches that belong "
+        f"{name} could be {len(value)} clips of {shapes[0][0]} frames, or {len(value)} batches that belong "
         "together. Stack the clips or wrap each in tv_tensors.Video; or wrap each batch in "
         "tv_tensors.Image or tv_tensors.Mask"
     )

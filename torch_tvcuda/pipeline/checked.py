@@ -47,15 +47,15 @@ class CheckedSample(Sample):
         self._was_retyped = isinstance(transform, _RETYPING)
         if isinstance(transform, steps.CONVERTERS):
             # They may return a view, which a later step may write to.
-            self.replace(tree_map_only(np.ndarray, _writable, self.value()))
+            if self._lent is not None or any(isinstance(leaf, np.ndarray) for leaf in self.flatten()):
+                self.replace(tree_map_only(np.ndarray, _writable, self.value()))
         elif isinstance(transform, steps.NEED_IMAGES):
             reading = self._read()
-            if reading.image is None and not any(isinstance(leaf, TVTensor) for leaf in self.leaves):
-                kinds = ", ".join(sorted({type(leaf).__name__ for leaf in self.leaves})) or "nothing"
-                remedy = "a Packed needs per_sample=True" if "Packed" in kinds else "give it a tensor or an array"
-                raise TypeError(f"{type(transform).__name__} found no image in a sample of {kinds}: {remedy}")
             if any(type(leaf) is Packed for leaf in self.leaves):
                 raise TypeError("a Packed needs per_sample=True")
+            if reading.image is None and not any(isinstance(leaf, TVTensor) for leaf in self.leaves):
+                kinds = ", ".join(sorted({type(leaf).__name__ for leaf in self.leaves})) or "nothing"
+                raise TypeError(f"{type(transform).__name__} found no image, tensor or array in a sample of {kinds}")
             if problem := (isinstance(transform, steps.MOVE_PIXELS) and reading.lookalike) or reading.doubt:
                 raise ValueError(problem)
             if reading.image is not None and is_foreign(self.leaves[reading.image]):
@@ -85,6 +85,14 @@ class CheckedSample(Sample):
             None if index != image and v2._utils.is_pure_tensor(leaf) else leaf
             for index, leaf in enumerate(self.leaves)
         ]
+
+    def call(self, transform: Callable[..., Any], reason: str) -> None:
+        if self._lent is None or not isinstance(transform, steps.NEED_IMAGES):
+            return super().call(transform, reason)
+        lent, count, self._lent = self._lent, len(self.leaves), None
+        super().call(transform, reason)
+        if len(self.flatten()) == count:
+            self._lent, self.is_lone_image = lent, False
 
     def _called(self, transform: Callable[..., Any], inputs: tuple[Any, ...]) -> Any:
         return transform(*inputs) if self.is_lone_image else called(transform, inputs)
