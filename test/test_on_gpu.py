@@ -41,7 +41,7 @@ def test_what_needs_a_download_is_skipped_offline(tmp_path):
     pytest.importorskip("test_libraries")
     chosen = "test/test_libraries.py", "--backend=cpu"
     report = pytest_without([], *chosen, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
-    assert "5 skipped" in report and "needs a download" in report
+    assert "29 skipped" in report and "needs a download" in report
 
 
 def test_the_tests_run_in_parallel_and_the_build_is_for_the_cards_present(tmp_path):

@@ -112,7 +112,7 @@ class ImageSpec:
         self.interleaved = 0 < strides[-3] < strides[-1] and self.channels > 1
         self.gapless = self.interleaved and strides[-2] == self.width * self.channels  # matters only if interleaved
         if self.interleaved and len(shape) > 3:
-            self.short_batch = len(shape) == 4 and shape[0] == 1 and strides[0] < strides[2] * self.height
+            self.short_batch = len(shape) == 4 and bool(shape[0] == 1 and strides[0] < strides[2] * self.height)
             self.gapless = self.gapless and (self.single or strides[-4] == strides[-2] * self.height)
 
     @property

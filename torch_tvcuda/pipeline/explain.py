@@ -112,7 +112,7 @@ class _Listener(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **kwargs or {})
         namespace, _, name = str(function).partition(".") if isinstance(function, _OPERATORS) else ("", "", "")
-        if self._listens and namespace == "tvcuda" and not name.startswith(("upload", "draw_")):
+        if self._listens and namespace.startswith("tvcuda") and not name.startswith(("upload", "draw_")):
             sources = tree_leaves(args[1] if "_into" in name else args[0])
             self.explanation.entries.append(_heard(name, sources, tree_leaves(args[0] if result is None else result)))
         return result
