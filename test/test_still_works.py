@@ -35,6 +35,7 @@ def test_a_preset_gives_contiguous_memory_for_a_decoded_image(cpu):
         [v2.Resize(16), v2.GaussianBlur(3), v2.GaussianNoise()],
         [v2.RandomEqualize(1), v2.CenterCrop(8), v2.RandomErasing(1)],
         [v2.Pad(0)],
+        [v2.CenterCrop(40), v2.RandomErasing(1), v2.Resize(16)],
     ],
     ids=str,
 )

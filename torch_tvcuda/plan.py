@@ -100,7 +100,7 @@ class Plan:
                 self._reshape(stage.height, stage.width, stage.interleaved)
             elif isinstance(stage, Copy):
                 launch = launch if launch.takes_steps else self._next_launch()
-                launch.copies = True
+                launch.copies = spec.gapless = True
                 if stage.interleaved is not None:
                     self._reshape(spec.height, spec.width, stage.interleaved)
             elif isinstance(stage, Strides):
@@ -173,7 +173,7 @@ class Plan:
                 spec.take_order(
                     tuple(swapped.get(dim, dim) for dim in spec.order or spec.usual_order(spec.interleaved))
                 )
-        elif not isinstance(core, Paste):
+        elif not (isinstance(core, Paste) and core.in_place):
             spec.gapless = True
 
     def calls(self) -> list[Call]:
