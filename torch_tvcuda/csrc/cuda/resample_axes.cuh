@@ -115,6 +115,30 @@ TV_DEVICE ColumnState weigh_column(const Axis& axis, int index, Stretch read, bo
   }
 }
 
+// As load_words, but a Load at a time, and it reads up to two of those more. Lanes that are many
+// words apart meet in a bank at some scales, and wider loads make them wait less often.
+template <class Load, int kBytes, int kCount>
+TV_DEVICE void load_words_by(int address, uint32_t (&words)[kCount]) {
+  constexpr int kSize = sizeof(Load), kLoads = (kBytes + 2 * kSize - 2) / kSize;
+  constexpr int kWords = kLoads * kSize / 4;
+  uint32_t loaded[kWords];
+  TV_UNROLL
+  for (int i = 0; i < kLoads; ++i) {
+    const Load each = at_address<Load>(address & -kSize)[i];
+    memcpy(loaded + i * kSize / 4, &each, kSize);
+  }
+  const auto skip = [&]<int kStep>(Number<kStep>) {
+    TV_UNROLL
+    for (int i = 0; i < kWords - kStep; ++i)
+      loaded[i] = address & 4 * kStep ? loaded[i + kStep] : loaded[i];
+  };
+  if constexpr (kSize == 16) skip(Number<2>{});
+  skip(Number<1>{});
+  TV_UNROLL
+  for (int i = 0; i < kCount; ++i)
+    words[i] = word_at(loaded[i], loaded[lesser(i + 1, kWords - 1)], address);
+}
+
 // Filters rows of uint8 for one column, two taps an instruction. It keeps kTaps weights in
 // registers; or with 0, reads any number as it goes.
 template <int kChannels, bool kInterleaved, int kTaps>
@@ -161,7 +185,11 @@ class ByteFilter {
   TV_DEVICE void add(int first, const uint32_t (&weights)[kCount], int (&sums)[kChannels]) const {
     if constexpr (kInterleaved) {
       uint32_t words[(2 * kCount * kChannels + 3) / 4];
-      load_words<kBytes>(first, words);
+      if constexpr (kTaps < 10) {
+        load_words<kBytes>(first, words);
+      } else {
+        load_words_by<std::conditional_t<kTaps == 10, uint2, Chunk>, kBytes>(first, words);
+      }
       TV_UNROLL
       for (int pair = 0; pair < kCount; ++pair) {
         TV_UNROLL
