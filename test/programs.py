@@ -147,6 +147,11 @@ class Program(NamedTuple):
 
         return run
 
+    def repeats_a_plane_of_a_lone_image(self):
+        """There torchvision has a stride of 0 beside a batch of one, and its next step may take any order of memory."""
+        repeats = any(type(step) is v2.Grayscale and step.num_output_channels == 3 for step in self.steps[:-1])
+        return repeats and len(self.shape) > 3 and math.prod(self.shape[:-3]) == 1
+
     def tolerance(self, dtype):
         """From torchvision's values; or None, where a later step may widen a difference."""
         inexact = [kind == CLOSE or (kind == ROUNDS_ONCE and self.dtype.itemsize == 2) for kind in self.kinds]

@@ -23,7 +23,7 @@ def order_of(strides):
     return sorted(range(len(strides)), key=strides.__getitem__)
 
 
-def assert_same_run(ours, theirs, tolerance):
+def assert_same_run(ours, theirs, program):
     if "error" in theirs.seen or "error" in ours.seen:
         assert ours.seen.get("error") is theirs.seen.get("error"), (
             ours.seen.get("message"),
@@ -35,9 +35,11 @@ def assert_same_run(ours, theirs, tolerance):
     for tensor, strides, wanted in zip(theirs.tensors, ours.seen["strides"], theirs.seen["strides"]):
         # Where torchvision returns a crop of a result of its own, or repeats a plane, ours is dense.
         is_dense = torch._debug_has_internal_overlap(tensor) == 0
-        assert strides == wanted if is_dense else 0 in wanted or order_of(strides) == order_of(wanted)
+        follows = strides == wanted if is_dense else 0 in wanted or order_of(strides) == order_of(wanted)
+        is_planar = order_of(strides) == order_of(range(len(strides)))[::-1]
+        assert follows or (is_planar and program.repeats_a_plane_of_a_lone_image())
     for actual, wanted in zip(ours.tensors, theirs.tensors):
-        if (allowed := tolerance(wanted.dtype)) is not None:
+        if (allowed := program.tolerance(wanted.dtype)) is not None:
             assert largest_difference(actual, wanted) <= allowed
 
 
@@ -54,8 +56,8 @@ def test_eager(part, cpu):
         unfused = run_of(program.step_by_step(), program, torch_tvcuda.enable)
         launched += bool(called)
         try:
-            assert_same_run(fused, wanted, program.tolerance)
-            assert_same_run(unfused, wanted, program.tolerance)
+            assert_same_run(fused, wanted, program)
+            assert_same_run(unfused, wanted, program)
             assert all(largest_difference(*pair) == 0 for pair in zip(fused.tensors, unfused.tensors))
         except AssertionError as error:
             raise AssertionError(str(program)) from error
