@@ -4,12 +4,14 @@ Never make those files again: add new ones beside them, for what a release adds.
 """
 
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 
-import torch_tvcuda  # noqa: F401
+import torch_tvcuda
 from torch_tvcuda import stages
 from torch_tvcuda.check.cases import noise
 
@@ -127,8 +129,22 @@ def test_an_exported_program(name):
     assert_as_stored(program(IMAGES), name)
 
 
-@pytest.mark.parametrize("name", ["pipeline-0.1", "pipeline-0.2", "pipeline-0.3"])
+@pytest.mark.parametrize("name", ["pipeline-0.1", "pipeline-0.2", "pipeline-0.3", "own-transforms-0.3"])
 def test_a_pickled_pipeline(name):
     pipeline = pickle.loads((STORED / f"{name}.pickle").read_bytes())
     torch.manual_seed(0)
     assert_as_stored(pipeline(IMAGES), name)
+
+
+def test_a_pickled_batch():
+    images, boxes = pickle.loads((STORED / "packed-0.3.pickle").read_bytes())
+    assert type(images) is type(boxes) is torch_tvcuda.Packed and len(images) == len(boxes) == 2
+    for index, (image, box) in enumerate(zip(images, boxes)):
+        assert torch.equal(image, IMAGES[index, :, : 9 + index, :7])
+        assert (box.tolist(), box.format.name, box.canvas_size) == ([[1, 2, 3, 4 + index]], "XYWH", (9 + index, 7))
+
+
+@pytest.mark.parametrize("name", ["packed-0.3", "own-transforms-0.3"])
+def test_a_pickle_imports_us_itself(name):
+    code = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"
+    subprocess.run([sys.executable, "-c", code, STORED / f"{name}.pickle"], check=True)
