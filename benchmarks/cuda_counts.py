@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from cuda_works import BUDGETED, MORE, Images, Work, images_for, needed_bytes
+from cuda_works import Images, Work, chosen_works, images_for, needed_bytes, parser_for
 from torchvision.transforms import v2
 
 from torch_tvcuda.check.cases import LAYOUTS, Case
@@ -112,21 +112,14 @@ def photograph(file: str) -> torch.Tensor:
 
 
 def main() -> None:
-    works = {work.name: work for work in BUDGETED + MORE}
-    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Works: {'; '.join(works)}.")
-    parser.add_argument("works", nargs="*", metavar="WORK")
-    parser.add_argument("--seed", type=int, default=0, help="draws the sides, the pixels and the parameters")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="writes the rows")
-    parser.add_argument("--more", action="store_true", help="adds other sizes, dtypes and batches")
+    parser = parser_for(__doc__)
     parser.add_argument("--layout", choices=["planar", "interleaved"])
     parser.add_argument("--windows", type=int, metavar="N", help=f"SMs to model; {WINDOWS}, or all if per sample")
-    parser.add_argument("--exact-sides", action="store_true", help="does not draw the sides")
     parser.add_argument("--detail", action="store_true", help="describes each launch")
     parser.add_argument("--listing", type=Path, metavar="FOLDER", help="writes each instruction's slots")
     parser.add_argument("--photo", nargs="?", const="", metavar="FILE", help="runs train and eval on a photograph")
     options = parser.parse_args()
-    if unknown := set(options.works) - set(works):
-        parser.error(f"no such work: {', '.join(unknown)}")
+    chosen = chosen_works(parser, options)
     if options.windows is not None and options.windows < 1:
         parser.error("--windows must be at least 1")
     if not machine_code.built_cubins():
@@ -139,7 +132,6 @@ def main() -> None:
         chosen = [Work(name, None, (0, 0), list(PIPELINES[name].transforms), 1) for name in ("train", "eval")]
         rows = [count(work, LAYOUTS[layout](image), layout, options) for work in chosen for layout in layouts]
     else:
-        chosen = [works[name] for name in options.works] or BUDGETED + MORE * options.more
         rows = [
             count(work, images_for(work, layout, options.seed, options.exact_sides), layout, options)
             for work in chosen

@@ -5,7 +5,6 @@ calls in a row, so it is the host's where that is longer. The floor is the bytes
 large copy on the same card.
 """
 
-import argparse
 import collections
 import itertools
 import json
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from cuda_works import BUDGETED, MORE, Images, Work, images_for, needed_bytes
+from cuda_works import Images, Work, chosen_works, images_for, needed_bytes, parser_for
 
 ROTATED_BYTES = 200 << 20  # of inputs, and of results: several times a GPU's L2
 CALLS, ROUNDS = 12, 5
@@ -81,17 +80,10 @@ def measure(work: Work, layout: str, seed: int, exact_sides: bool, bandwidth: fl
 
 
 def main() -> None:
-    works = {work.name: work for work in BUDGETED + MORE}
-    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Works: {'; '.join(works)}.")
-    parser.add_argument("works", nargs="*", metavar="WORK")
-    parser.add_argument("--seed", type=int, default=0, help="draws the sides, the pixels and the parameters")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="writes the rows")
+    parser = parser_for(__doc__)
     parser.add_argument("--counts", type=Path, metavar="FILE", help="the rows of cuda_counts.py for the same seed")
-    parser.add_argument("--more", action="store_true", help="adds other sizes, dtypes and batches")
-    parser.add_argument("--exact-sides", action="store_true", help="does not draw the sides")
     options = parser.parse_args()
-    if unknown := set(options.works) - set(works):
-        parser.error(f"no such work: {', '.join(unknown)}")
+    chosen = chosen_works(parser, options)
     if not torch.cuda.is_available():
         parser.exit(1, "This needs a GPU. cuda_counts.py does not.\n")
     counted = json.loads(options.counts.read_text()) if options.counts else []
@@ -100,7 +92,6 @@ def main() -> None:
     bandwidth, rows = copied_bytes_a_us(), []
     print(f"{torch.cuda.get_device_name()}, which copies at {bandwidth / 1e6:.2f} TB/s; torch {torch.__version__}.")
     print(f"Times are microseconds.\n\n{HEADING}")
-    chosen = [works[name] for name in options.works] or BUDGETED + MORE * options.more
     for work, layout in itertools.product(chosen, ["planar", "interleaved"]):
         rows.append(row := measure(work, layout, options.seed, options.exact_sides, bandwidth))
         cells = [work.name, layout, "x".join(map(str, row["shape"]))]

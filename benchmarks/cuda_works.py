@@ -1,8 +1,10 @@
 """The works that cuda_counts.py counts and cuda_times.py times, their goals, and their inputs."""
 
+import argparse
 import functools
 import random
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -119,3 +121,21 @@ def needed_bytes(work: Work, images: Images, result: torch.Tensor) -> float:
     if work.what.name == "rotate":  # the corners leave the frame
         covered = stock.rotate(torch.ones(1, *images.shape[-2:]), -work.what.arguments["angle"]).mean().item()
     return covered * images.nbytes + result.nbytes
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    names = "; ".join(work.name for work in BUDGETED + MORE)
+    parser = argparse.ArgumentParser(description=description, epilog=f"Works: {names}.")
+    parser.add_argument("works", nargs="*", metavar="WORK")
+    parser.add_argument("--seed", type=int, default=0, help="draws the sides, the pixels and the parameters")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="writes the rows")
+    parser.add_argument("--more", action="store_true", help="adds other sizes, dtypes and batches")
+    parser.add_argument("--exact-sides", action="store_true", help="does not draw the sides")
+    return parser
+
+
+def chosen_works(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[Work]:
+    works = {work.name: work for work in BUDGETED + MORE}
+    if unknown := set(options.works) - set(works):
+        parser.error(f"no such work: {', '.join(unknown)}")
+    return [works[name] for name in options.works] or BUDGETED + MORE * options.more
