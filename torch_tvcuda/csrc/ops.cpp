@@ -113,7 +113,7 @@ TORCH_LIBRARY_IMPL(tvcuda, CPU, library) { Families<CpuBackend>::implement(libra
 #ifdef TV_WITH_CUDA
 TORCH_LIBRARY_IMPL(tvcuda, CUDA, library) { Families<CudaBackend>::implement(library); }
 
-// For cards.py. It is no operator, so that no trace records it.
+// For engine/cards.py. It is no operator, so that no trace records it.
 extern "C" C10_EXPORT const char* tvcuda_kernel_error(int device) {
   try {
     return kernel_error(device);

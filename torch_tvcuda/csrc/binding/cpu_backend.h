@@ -156,7 +156,7 @@ class CpuBackend {
             if (const int whole = (end - row) / job.height;
                 uniform && whole > 1 && row % job.height == 0) {
               FamilyJob run = job;
-              run.followers = whole - 1;
+              run.further_images = whole - 1;
               kernel(run, row / job.height, 0, job.height);
               row += int64_t(whole) * job.height;
               continue;

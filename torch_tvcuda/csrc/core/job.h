@@ -66,7 +66,7 @@ struct Job {
   int32_t target_channels;  // a target of one channel takes the first of RGB
   int32_t height, width;    // of the targets, or the largest if `ragged`
   bool ragged;
-  int32_t followers;       // on the CPU: further images that a call makes with the same tables
+  int32_t further_images;  // on the CPU: those that a call makes with the same tables as its first
   Rows<int32_t, 1> modes;  // each image's own filter or reduction, or whether the core runs on it
   Rows<int32_t, kResizeFields> windows;
   Rows<float, 4> fills;

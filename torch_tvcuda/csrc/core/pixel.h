@@ -9,7 +9,7 @@
 namespace tvcuda {
 
 // These numbers are stored in exported programs. The comments give the operands.
-enum class Operation : int32_t {
+enum class Opcode : int32_t {
   Round,
   Multiply,    // a factor a channel
   Subtract,    // a value a channel
@@ -35,7 +35,7 @@ enum class Operation : int32_t {
   End,
 };
 
-// Added to an operation, for the arithmetic of torchvision's v1.
+// Added to an opcode, for the arithmetic of torchvision's v1.
 constexpr int kAsV1 = 64;
 
 template <class T, class Lane, int kCount>
@@ -72,7 +72,7 @@ struct Fill : PerChannel {
   }
 };
 
-// In a row, a step is its operation and its dtype, then its operands.
+// In a row, a step is its opcode and its dtype, then its operands.
 constexpr int kStepHeader = 2;
 constexpr int kMaxSteps = 64;
 
@@ -86,7 +86,7 @@ TV_INLINE uint32_t level_of(uint32_t bits) {
 }
 
 struct Step {
-  Operation operation;
+  Opcode opcode;
   Dtype dtype;
   PerChannel operands;
   Statistics statistics;
@@ -94,37 +94,36 @@ struct Step {
   float first = operands[0], second = operands[1], third = operands[2];
 
   TV_INLINE bool mixes() const {
-    return (operation >= Operation::Grey && operation <= Operation::Permute) ||
-           operation == Operation::Darkest;
+    return (opcode >= Opcode::Grey && opcode <= Opcode::Permute) || opcode == Opcode::Darkest;
   }
   TV_INLINE bool is_integer() const { return dtype == Dtype::UInt8; }
   TV_INLINE float bound() const { return is_integer() ? 255 : 1; }
 
   TV_INLINE bool clamps() const {
-    return operation == Operation::Brightness || operation == Operation::Contrast ||
-           operation == Operation::Stretch || operation == Operation::Saturation;
+    return opcode == Opcode::Brightness || opcode == Opcode::Contrast ||
+           opcode == Opcode::Stretch || opcode == Opcode::Saturation;
   }
 
   // The one value that the step takes for a channel, if it takes any.
   TV_INLINE float operand(int channel) const {
     const int index = channel - statistics.first_channel;
-    switch (operation) {
-      case Operation::Subtract:
-      case Operation::Divide: return rounded(operands[channel]);
-      case Operation::Solarize: return is_integer() ? operands[0] : rounded(operands[0]);
-      case Operation::Contrast: return statistics.values[0];
-      case Operation::Equalize: return index * kLevels;
-      case Operation::SubtractMinimum:
-      case Operation::Stretch: {
+    switch (opcode) {
+      case Opcode::Subtract:
+      case Opcode::Divide: return rounded(operands[channel]);
+      case Opcode::Solarize: return is_integer() ? operands[0] : rounded(operands[0]);
+      case Opcode::Contrast: return statistics.values[0];
+      case Opcode::Equalize: return index * kLevels;
+      case Opcode::SubtractMinimum:
+      case Opcode::Stretch: {
         // A flat channel is only clamped, and in v1 so is one with a NaN.
         const float low = statistics.values[2 * index], high = statistics.values[2 * index + 1];
         const bool stays = as_v1 ? !(high - low > 0x1p-128f) : low == high;
-        if (operation == Operation::Stretch) return stays ? bound() : high - low;
+        if (opcode == Opcode::Stretch) return stays ? bound() : high - low;
         return stays ? 0 : low;
       }
-      case Operation::Multiply:
-      case Operation::AtLeast:
-      case Operation::AtMost: return operands[channel];
+      case Opcode::Multiply:
+      case Opcode::AtLeast:
+      case Opcode::AtMost: return operands[channel];
       default: return 0;
     }
   }
@@ -143,25 +142,25 @@ struct Step {
     tile[i] = (expression);          \
   }                                  \
   break
-    switch (operation) {
-      case Operation::Multiply: TV_EACH(v * operand_of(i));
-      case Operation::Subtract:
-      case Operation::SubtractMinimum: TV_EACH(v - operand_of(i));
-      case Operation::Divide: TV_EACH(v / operand_of(i));
-      case Operation::Brightness: TV_EACH(v * first);
-      case Operation::Gamma: TV_EACH(gained(power(v * to_unit, first), second) * from_unit);
-      case Operation::Invert: TV_EACH(top - v);
-      case Operation::Posterize: TV_EACH(posterized(v, first));
-      case Operation::Solarize: TV_EACH(v >= operand_of(i) ? top - v : v);
-      case Operation::Contrast: TV_EACH(blend(v, first, operand_of(i), second, as_v1));
-      case Operation::Stretch: TV_EACH(v * top / operand_of(i));
-      case Operation::Equalize:
+    switch (opcode) {
+      case Opcode::Multiply: TV_EACH(v * operand_of(i));
+      case Opcode::Subtract:
+      case Opcode::SubtractMinimum: TV_EACH(v - operand_of(i));
+      case Opcode::Divide: TV_EACH(v / operand_of(i));
+      case Opcode::Brightness: TV_EACH(v * first);
+      case Opcode::Gamma: TV_EACH(gained(power(v * to_unit, first), second) * from_unit);
+      case Opcode::Invert: TV_EACH(top - v);
+      case Opcode::Posterize: TV_EACH(posterized(v, first));
+      case Opcode::Solarize: TV_EACH(v >= operand_of(i) ? top - v : v);
+      case Opcode::Contrast: TV_EACH(blend(v, first, operand_of(i), second, as_v1));
+      case Opcode::Stretch: TV_EACH(v * top / operand_of(i));
+      case Opcode::Equalize:
         TV_EACH(Native<Lane>::look_up(statistics.values,
                                       encode<uint8_t>(v) + Native<Lane>::truncate(operand_of(i))));
-      case Operation::Signed: TV_EACH(v >= 128 ? v - 256 : v);
-      case Operation::Clamp: TV_EACH(clamp(v, splat<Lane>(first), splat<Lane>(second)));
-      case Operation::AtLeast: TV_EACH(v >= operand_of(i) ? v : splat<Lane>(NAN));
-      case Operation::AtMost: TV_EACH(v <= operand_of(i) ? splat<Lane>(top) : Lane{});
+      case Opcode::Signed: TV_EACH(v >= 128 ? v - 256 : v);
+      case Opcode::Clamp: TV_EACH(clamp(v, splat<Lane>(first), splat<Lane>(second)));
+      case Opcode::AtLeast: TV_EACH(v >= operand_of(i) ? v : splat<Lane>(NAN));
+      case Opcode::AtMost: TV_EACH(v <= operand_of(i) ? splat<Lane>(top) : Lane{});
       default:
         if constexpr (kRgb) mix(tile, to_unit, from_unit);
     }
@@ -212,19 +211,19 @@ struct Step {
     tile[i] = p.r, tile[i + 1] = p.g, tile[i + 2] = p.b; \
   }                                                      \
   break
-    switch (operation) {
-      case Operation::Grey: TV_EACH_PIXEL(p.r = p.g = p.b = grey(p, false, as_v1));
-      case Operation::Saturation: TV_EACH_PIXEL(p = saturated(p, integer, first, second, as_v1));
-      case Operation::Hue:
+    switch (opcode) {
+      case Opcode::Grey: TV_EACH_PIXEL(p.r = p.g = p.b = grey(p, false, as_v1));
+      case Opcode::Saturation: TV_EACH_PIXEL(p = saturated(p, integer, first, second, as_v1));
+      case Opcode::Hue:
         if (as_v1 && integer) {
           TV_UNROLL
           for (int i = 0; i < kCount; ++i) tile[i] = divided_as_v1(tile[i], 255);
           to_unit = 1;
         }
         TV_EACH_PIXEL(p = scaled(turn_hue(scaled(p, to_unit), first, as_v1), from_unit));
-      case Operation::Permute:
+      case Opcode::Permute:
         TV_EACH_PIXEL((p = {channel_of(p, first), channel_of(p, second), channel_of(p, third)}));
-      case Operation::Darkest: TV_EACH_PIXEL(p.r = p.g = p.b = lesser(lesser(p.r, p.g), p.b));
+      case Opcode::Darkest: TV_EACH_PIXEL(p.r = p.g = p.b = lesser(lesser(p.r, p.g), p.b));
       default: break;
     }
 #undef TV_EACH_PIXEL
@@ -234,7 +233,7 @@ struct Step {
 // Brightness alone, as a program would do it to values of T.
 template <class T, class Lane, int kCount>
 TV_INLINE void brighten(Lane (&tile)[kCount], float factor) {
-  const Step step{Operation::Brightness, dtype_of<T>(), {}, {}, false, factor, 0, 0};
+  const Step step{Opcode::Brightness, dtype_of<T>(), {}, {}, false, factor, 0, 0};
   step.apply<false>(tile, [](int) { return Lane{}; });
   step.settle(tile);
 }
@@ -245,10 +244,10 @@ TV_INLINE Enum read_enum(float field, Enum end, Enum otherwise) {
   return field >= 0 && field < float(int(end)) ? Enum(int(field)) : otherwise;
 }
 
-TV_INLINE Reduction needs(Operation operation) {
-  if (operation < Operation::Contrast || operation > Operation::Equalize) return Reduction::None;
-  if (operation == Operation::Contrast) return Reduction::GreyMean;
-  return operation == Operation::Equalize ? Reduction::Histogram : Reduction::Extrema;
+TV_INLINE Reduction needs(Opcode opcode) {
+  if (opcode < Opcode::Contrast || opcode > Opcode::Equalize) return Reduction::None;
+  if (opcode == Opcode::Contrast) return Reduction::GreyMean;
+  return opcode == Opcode::Equalize ? Reduction::Histogram : Reduction::Extrema;
 }
 
 struct Program {
@@ -260,10 +259,9 @@ struct Program {
   TV_INLINE Step operator[](int index) const {
     const float* fields = row + index * step_fields;
     const bool as_v1 = fields[0] >= kAsV1;
-    const Operation operation =
-        read_enum(fields[0] - as_v1 * kAsV1, Operation::End, Operation::Round);
-    const bool can_run = needs(operation) == Reduction::None || needs(operation) == statistics.kind;
-    return {can_run ? operation : Operation::Round,
+    const Opcode opcode = read_enum(fields[0] - as_v1 * kAsV1, Opcode::End, Opcode::Round);
+    const bool can_run = needs(opcode) == Reduction::None || needs(opcode) == statistics.kind;
+    return {can_run ? opcode : Opcode::Round,
             read_enum(fields[1], Dtype::Float32, Dtype::Float32),
             {fields + kStepHeader, step_fields - kStepHeader},
             statistics,
@@ -281,7 +279,7 @@ struct Program {
   // left out are like this.
   TV_INLINE bool idles(int index, Dtype source) const {
     const Step step = (*this)[index];
-    return step.operation == Operation::Round &&
+    return step.opcode == Opcode::Round &&
            step.dtype == (index == 0 ? source : (*this)[index - 1].dtype);
   }
 

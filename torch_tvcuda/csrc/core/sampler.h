@@ -19,6 +19,11 @@ enum class Filter : int32_t {
   BilinearAtOnce,  // torch's other CPU sum in float32. A Sampler takes Bilinear for it.
 };
 
+TV_INLINE bool is_nearest(Filter filter) {
+  return filter == Filter::Nearest || filter == Filter::NearestExact ||
+         filter == Filter::NearestExactRounded;
+}
+
 // By Taylor's series, to full precision. Unlike the library's sine it vectorises, and needs no
 // stack on a GPU.
 template <class Real>
@@ -93,9 +98,12 @@ struct Sampler {
     shrink = 1 / stretch;
   }
 
-  TV_INLINE bool antialiases() const { return filter >= Filter::AntialiasedBilinear; }
+  TV_INLINE bool antialiases() const {
+    return filter == Filter::AntialiasedBilinear || filter == Filter::AntialiasedBicubic ||
+           filter == Filter::AntialiasedLanczos;
+  }
   TV_INLINE bool needs_normalising() const { return antialiases(); }
-  TV_INLINE bool interpolates() const { return filter >= Filter::Bilinear; }
+  TV_INLINE bool interpolates() const { return !is_nearest(filter); }
   TV_INLINE int max_taps() const {
     if (!interpolates()) return 1;
     return antialiases() ? lesser(int(2 * radius), inputs) + 2 : int(2 * radius) + 2;

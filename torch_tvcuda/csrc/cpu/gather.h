@@ -25,7 +25,8 @@ void gather_with(const Job& job, int image, int top, int bottom, Statistics stat
     Writer<T> writer(job, image, left, columns, source.is_interleaved(job.channels, sizeof(T)),
                      statistics);
     Reader<T> reader(source, window, job.fill(image), left, writer.layout());
-    for_each_follower(job, reader, writer, [&] { writer.write(reader, top, top, bottom - top); });
+    for_each_alike_image(job, reader, writer,
+                         [&] { writer.write(reader, top, top, bottom - top); });
   });
 }
 

@@ -102,8 +102,8 @@ class PixelProgram {
         if (steps_.empty()) return split(in[0], out, count), 0;
       }
       if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
-        if (run_alone<Operation::Grey>(in, out, count) ||
-            run_alone<Operation::Saturation>(in, out, count))
+        if (run_alone<Opcode::Grey>(in, out, count) ||
+            run_alone<Opcode::Saturation>(in, out, count))
           return 0;
       }
       run_rgb_tiles<In, Out>(in, out, count, form_, saturates_, [&](auto& tile) TV_INLINE_LAMBDA {
@@ -161,14 +161,13 @@ class PixelProgram {
 
   // Interpreting one light step on bytes takes as long as its arithmetic, so the compiler is told
   // which it is, and the form.
-  template <Operation kOperation>
+  template <Opcode kOpcode>
   TV_INLINE bool run_alone(const uint8_t* const (&in)[3], uint8_t* const (&out)[3],
                            int64_t count) const {
-    if (steps_.size() > 1 || !settled_by_store_ || steps_[0].operation != kOperation ||
-        steps_[0].as_v1)
+    if (steps_.size() > 1 || !settled_by_store_ || steps_[0].opcode != kOpcode || steps_[0].as_v1)
       return false;
     Step step = steps_[0];
-    step.operation = kOperation, step.dtype = Dtype::UInt8, step.as_v1 = false;
+    step.opcode = kOpcode, step.dtype = Dtype::UInt8, step.as_v1 = false;
     const auto run_in = [&](Form form) TV_INLINE_LAMBDA {
       run_rgb_tiles<uint8_t, uint8_t>(in, out, count, form, true, [&](auto& tile) TV_INLINE_LAMBDA {
         step.apply<true>(tile, [&](int) TV_INLINE_LAMBDA { return Floats{}; });

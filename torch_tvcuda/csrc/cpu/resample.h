@@ -10,7 +10,7 @@ namespace tvcuda::cpu {
 namespace {
 
 void resample(const ResampleJob& job, int image, int top, int bottom) {
-  if (job.filter < Filter::Bilinear) return resample_nearest(job, image, top, bottom);
+  if (is_nearest(job.filter)) return resample_nearest(job, image, top, bottom);
   if (job.filter == Filter::BilinearAtOnce) {
     return with_type(job.source.dtype,
                      [&]<class T>(T) { resample_at_once<T>(job, image, top, bottom); });

@@ -56,7 +56,7 @@ void resample_at_once(const ResampleJob& job, int image, int top, int bottom) {
     // torch adds from the last tap for the channels that fill its vectors.
     const int backward = job.channels / kVectorChannels * kVectorChannels;
 
-    for_each_follower(job, reader, band, [&] {
+    for_each_alike_image(job, reader, band, [&] {
       int held[2] = {-1, -1};  // the even row and the odd one
       for (int y = 0; y < bottom - top; ++y) {
         const std::pair<int, float> rows[2] = {tap(down, y, 0), tap(down, y, 1)};

@@ -331,7 +331,7 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
     const auto pair_of = [&](int row) { return &ring[(row / 2 & (ring_pairs - 1)) * pair_pitch]; };
     const Scratch<RowPair> pairs(ring_pairs);
 
-    for_each_follower(job, reader, band, [&] {
+    for_each_alike_image(job, reader, band, [&] {
       const bool direct = reader.is_direct(filter.reach());
       int filtered = 0;
       for (int y = 0; y < kept_rows.length; ++y) {

@@ -209,7 +209,7 @@ void resample_planes(const ResampleJob& job, int image, int top, int bottom) {
         along.template operator()<kVectors>({}), along.template operator()<1>({});
       }
     };
-    for_each_follower(job, reader, band, [&] {
+    for_each_alike_image(job, reader, band, [&] {
       for (int y = 0, ready = 0; y < bottom - top; ++y) {
         for (; ready < order.needed[y]; ready += kLanes) {
           for (int plane = 0; plane < in.planes; plane += kPlanes)

@@ -29,7 +29,7 @@ void resample_nearest(const ResampleJob& job, int image, int top, int bottom) {
     const int64_t reach = int64_t(in.length) + kWindowBytes;
     const Scratch<Storage<T>> copy(reach);
     const bool is_direct = band.destination(out, top, 0);
-    for_each_follower(job, reader, band, [&] {
+    for_each_alike_image(job, reader, band, [&] {
       for (int y = top; y < bottom; ++y) {
         const int row = down.nearest(resize.y.kept[y]);
         for (int plane = 0; plane < in.planes; ++plane) {

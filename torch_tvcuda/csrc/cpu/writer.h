@@ -115,10 +115,10 @@ class Writer {
   Scratch<float> spare_;  // for results that do not go straight to the target
 };
 
-// Calls `work` for an image and for each of its followers.
+// Calls `work` for an image, and for each further one that the job makes with the same tables.
 template <class Source, class Target, class Work>
-void for_each_follower(const Job& job, Source& reader, Target& writer, Work work) {
-  for (int left = job.followers;; --left) {
+void for_each_alike_image(const Job& job, Source& reader, Target& writer, Work work) {
+  for (int left = job.further_images;; --left) {
     work();
     if (left == 0) return;
     reader.move(job.source.frame_stride());

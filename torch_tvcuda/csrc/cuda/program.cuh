@@ -109,7 +109,7 @@ struct alignas(16) Steps {
       on_levels &= is_colour(own.step) && (i == colours || tables < kMostSideTables);
       if (!on_levels) continue;
       if (i > colours) own.sides.before = table_until(i);
-      colours = i + 1, hue |= own.step.operation == Operation::Hue;
+      colours = i + 1, hue |= own.step.opcode == Opcode::Hue;
     }
     const bool ends_in_side = on_levels && colours > 0 && kept > colours &&
                               tables < kMostSideTables && job.target.dtype == Dtype::UInt8;
@@ -162,20 +162,16 @@ struct alignas(16) Steps {
   template <class Visitor>
   static TV_DEVICE void with_colour_step(int index, Visitor visit) {
     const Step step = all()[index].step;
-    const auto as = [&]<int kOperation>(Number<kOperation>, bool as_v1) {
-      const auto run = [&](uint32_t* pixel) {
-        return run_as<Operation(kOperation)>(step, as_v1, pixel);
-      };
+    const auto as = [&]<int kOpcode>(Number<kOpcode>, bool as_v1) {
+      const auto run = [&](uint32_t* pixel) { return run_as<Opcode(kOpcode)>(step, as_v1, pixel); };
       visit(run, run);
     };
-    const auto in_dialect = [&](auto operation) {
-      step.as_v1 ? as(operation, true) : as(operation, false);
-    };
-    switch (step.operation) {
-      case Operation::Hue: return with_hue(index, visit);
-      case Operation::Saturation: return in_dialect(Number<int(Operation::Saturation)>{});
-      case Operation::Grey: return in_dialect(Number<int(Operation::Grey)>{});
-      case Operation::Permute: return as(Number<int(Operation::Permute)>{}, false);
+    const auto in_dialect = [&](auto opcode) { step.as_v1 ? as(opcode, true) : as(opcode, false); };
+    switch (step.opcode) {
+      case Opcode::Hue: return with_hue(index, visit);
+      case Opcode::Saturation: return in_dialect(Number<int(Opcode::Saturation)>{});
+      case Opcode::Grey: return in_dialect(Number<int(Opcode::Grey)>{});
+      case Opcode::Permute: return as(Number<int(Opcode::Permute)>{}, false);
       default: return;
     }
   }
@@ -187,7 +183,7 @@ struct alignas(16) Steps {
     const Step& step = all()[index].step;
     const float turn = step.first;
     visit([&](uint32_t* pixel) { return turn_hue_quickly(pixel, turn); },
-          [&](uint32_t* pixel) { run_as<Operation::Hue>(step, step.as_v1, pixel); });
+          [&](uint32_t* pixel) { run_as<Opcode::Hue>(step, step.as_v1, pixel); });
   }
 
  private:
@@ -219,14 +215,13 @@ struct alignas(16) Steps {
 
   // Of a step that mixes.
   static TV_DEVICE bool is_colour(const Step& step) {
-    return step.operation == Operation::Hue ? fabsf(step.first) <= 0.5f
-                                            : step.operation != Operation::Darkest;
+    return step.opcode == Opcode::Hue ? fabsf(step.first) <= 0.5f : step.opcode != Opcode::Darkest;
   }
 
   // With these three constant, the compiler keeps only one case of the interpreter.
-  template <Operation kOperation>
+  template <Opcode kOpcode>
   static TV_DEVICE bool run_as(const Step& any, bool as_v1, uint32_t* pixel) {
-    const Step step{kOperation, Dtype::UInt8, {}, {}, as_v1, any.first, any.second, any.third};
+    const Step step{kOpcode, Dtype::UInt8, {}, {}, as_v1, any.first, any.second, any.third};
     float values[3] = {float(pixel[0]), float(pixel[1]), float(pixel[2])};
     step.apply<true>(values, [](int) { return 0.f; });
     TV_UNROLL
