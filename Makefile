@@ -23,6 +23,7 @@ lint: $(VENV)/.linters
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	@$(VENV)/bin/clang-format --dry-run --Werror $(NATIVE)
+	$(VENV)/bin/lint-imports --no-cache
 	$(VENV)/bin/mypy
 
 format: $(VENV)/.linters
@@ -39,8 +40,8 @@ $(VENV)/.test-packages: test/requirements.txt $(VENV)/.packages
 	$(VENV)/bin/pip install -q -r test/requirements.txt
 	@touch $@
 
-$(VENV)/.linters: $(VENV)/.packages
-	$(VENV)/bin/pip install -q ruff==0.17.8 clang-format==23.1.8 mypy==2.5.0
+$(VENV)/.linters: $(VENV)/.packages Makefile
+	$(VENV)/bin/pip install -q ruff==0.17.8 clang-format==23.1.8 mypy==2.5.0 import-linter==2.18
 	@touch $@
 
 $(VENV)/.built: $(VENV)/.packages setup.py pyproject.toml $(KERNELS)

@@ -15,7 +15,7 @@ import torch
 from cuda_works import Images, Work, chosen_works, images_for, needed_bytes, parser_for
 from torchvision.transforms import v2
 
-from torch_tvcuda.check.cases import LAYOUTS, Case
+from torch_tvcuda.check.cases import ARRANGEMENTS, Case
 from torch_tvcuda.check.pipelines import LEVEL, PIPELINES
 from torch_tvcuda.check.reference import difference, expected, mismatch
 
@@ -130,7 +130,7 @@ def main() -> None:
     if options.photo is not None:
         image = photograph(options.photo)[None]
         chosen = [Work(name, None, (0, 0), list(PIPELINES[name].transforms), 1) for name in ("train", "eval")]
-        rows = [count(work, LAYOUTS[layout](image), layout, options) for work in chosen for layout in layouts]
+        rows = [count(work, ARRANGEMENTS[layout](image), layout, options) for work in chosen for layout in layouts]
     else:
         rows = [
             count(work, images_for(work, layout, options.seed, options.exact_sides), layout, options)

@@ -12,7 +12,7 @@ from torchvision.transforms import InterpolationMode, v2
 from torchvision.transforms.v2 import functional as stock
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import LAYOUTS, Case
+from torch_tvcuda.check.cases import ARRANGEMENTS, Case
 from torch_tvcuda.check.pipelines import PIPELINES
 
 Images = torch.Tensor | list[torch.Tensor]
@@ -106,9 +106,9 @@ def images_for(work: Work, layout: str, seed: int, exact_sides: bool, device: st
     if work.is_list:
         sizes = [(near(work.sides[0]), near(work.sides[1])) for _ in range(work.batch)]
         largest = _photographs(work.batch, max(h for h, _ in sizes), max(w for _, w in sizes), generator, device)
-        return [LAYOUTS[layout](image[:, :h, :w]) for image, (h, w) in zip(largest, sizes)]
+        return [ARRANGEMENTS[layout](image[:, :h, :w]) for image, (h, w) in zip(largest, sizes)]
     height, width = work.sides if exact_sides else map(near, work.sides)
-    images = LAYOUTS[layout](_photographs(work.batch, height, width, generator, device))
+    images = ARRANGEMENTS[layout](_photographs(work.batch, height, width, generator, device))
     return images if work.dtype == torch.uint8 else images.to(work.dtype).div_(255)
 
 

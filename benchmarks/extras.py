@@ -16,7 +16,7 @@ import torch
 from measure import photograph_like
 
 from torch_tvcuda import functional
-from torch_tvcuda.check.cases import LAYOUTS
+from torch_tvcuda.check.cases import ARRANGEMENTS
 from torch_tvcuda.check.timing import Timed, microseconds
 
 
@@ -122,7 +122,7 @@ def main() -> int:
     for size, dtype in itertools.product(options.inputs, options.dtypes):
         height, width = map(int, size.split("x"))
         image = photograph_like((3, height, width), getattr(torch, dtype))
-        images = [LAYOUTS[layout](image) for layout in ("planar", "interleaved")]
+        images = [ARRANGEMENTS[layout](image) for layout in ("planar", "interleaved")]
         for work in workloads(height, width, 255 if dtype == "uint8" else 1):
             if not re.search(options.only, work.name):
                 continue

@@ -8,7 +8,7 @@ from torchvision.transforms import InterpolationMode
 from torchvision.transforms.functional import resize
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import LAYOUTS
+from torch_tvcuda.check.cases import ARRANGEMENTS
 from torch_tvcuda.check.timing import Timed, microseconds
 
 WORKS = {
@@ -31,7 +31,7 @@ def main() -> None:
         cells = [name]
         for dtype in (torch.float32, torch.uint8):
             image = photograph_like((3, *size), dtype)
-            inputs = [[LAYOUTS[layout](image)] for layout in ("planar", "interleaved")]
+            inputs = [[ARRANGEMENTS[layout](image)] for layout in ("planar", "interleaved")]
             entries = [Timed(work, each) for each in inputs] + [
                 Timed(work, each, torch_tvcuda.enable) for each in inputs
             ]

@@ -11,7 +11,7 @@ import torch
 from torch._ops import OpOverload
 from torch.utils import cpp_extension
 
-from torch_tvcuda import launch
+from torch_tvcuda.engine import families
 
 ROOT = Path(__file__).parents[1]
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from malloc.h
@@ -33,7 +33,7 @@ def without_pixels() -> Callable[[], Any]:
     for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
         ctypes.CDLL(None).mallopt(option, value)
     # Drawing boxes is the host's own work.
-    names = [name for name, each in vars(launch).items() if isinstance(each, OpOverload) and name != "draw_boxes"]
+    names = [name for name, each in vars(families).items() if isinstance(each, OpOverload) and name != "draw_boxes"]
     return functools.partial(
-        mock.patch.multiple, launch, **{name: getattr(torch.ops.tvcuda_idle, name).default for name in names}
+        mock.patch.multiple, families, **{name: getattr(torch.ops.tvcuda_idle, name).default for name in names}
     )

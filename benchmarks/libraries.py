@@ -15,7 +15,7 @@ from torchvision import models
 from torchvision.transforms import v2
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import LAYOUTS
+from torch_tvcuda.check.cases import ARRANGEMENTS
 from torch_tvcuda.check.pipelines import LEVEL
 from torch_tvcuda.check.reference import difference
 from torch_tvcuda.check.timing import Timed, microseconds
@@ -36,7 +36,7 @@ def rows() -> list[tuple[str, str, Callable[[Any], Any], Any, float]]:
     # As LeRobot does it: a few v2 transforms in its own container, on float frames with channels last.
     jitters = [v2.ColorJitter(**{name: 0.2}) for name in ("brightness", "contrast", "saturation", "hue")]
     robot = torch.nn.Sequential(*jitters, v2.RandomAdjustSharpness(1.5, 1), v2.RandomAffine(5, (0.05, 0.05)))
-    clip = LAYOUTS["interleaved"](photograph_like((2, 3, 480, 640), torch.float32))
+    clip = ARRANGEMENTS["interleaved"](photograph_like((2, 3, 480, 640), torch.float32))
     return [
         (
             "ResNet50_Weights.DEFAULT.transforms()",

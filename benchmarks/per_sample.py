@@ -12,7 +12,7 @@ from measure import photograph_like
 from torchvision.transforms import v2
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import LAYOUTS
+from torch_tvcuda.check.cases import ARRANGEMENTS
 from torch_tvcuda.check.pipelines import PIPELINES
 from torch_tvcuda.check.timing import Timed, microseconds
 
@@ -38,7 +38,7 @@ def main() -> int:
     batches: dict[str, Any] = {
         "dense": photograph_like((options.count, 3, 375, 500), torch.uint8),
         "list": [
-            LAYOUTS["interleaved"](photograph_like((3, side(), side()), torch.uint8)) for _ in range(options.count)
+            ARRANGEMENTS["interleaved"](photograph_like((3, side(), side()), torch.uint8)) for _ in range(options.count)
         ],
     }
     ours = {name: torch_tvcuda.Compose(each.transforms, per_sample=True) for name, each in PIPELINES.items()}

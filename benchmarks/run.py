@@ -14,7 +14,7 @@ import torchvision
 from measure import Row, measure, photograph_like, print_table
 from workloads import WORKLOADS, Workload
 
-from torch_tvcuda.check.cases import LAYOUTS
+from torch_tvcuda.check.cases import ARRANGEMENTS
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
@@ -44,7 +44,7 @@ def begin(options: argparse.Namespace) -> list[Workload]:
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("--inputs", nargs="+", help="sizes, as HxW or NxHxW")
-    parser.add_argument("--layouts", nargs="+", default=["planar", "interleaved"], choices=LAYOUTS)
+    parser.add_argument("--layouts", nargs="+", default=["planar", "interleaved"], choices=ARRANGEMENTS)
     parser.add_argument("--dtype", type=lambda name: getattr(torch, name))
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
@@ -59,7 +59,7 @@ def main() -> int:
     def rows(workloads: list[Workload]) -> Iterator[Row]:
         for workload, size, layout in itertools.product(workloads, options.inputs or sizes, options.layouts):
             dtype = options.dtype if options.dtype in workload.dtypes else workload.dtype
-            images = LAYOUTS[layout](made(size, dtype))
+            images = ARRANGEMENTS[layout](made(size, dtype))
             # A GPU's times are steady, so short rounds will do.
             yield measure(workload, images, layout, not options.no_compile, quickly=images.is_cuda)
 

@@ -16,7 +16,7 @@ from measure import Row, measure, photograph_like, print_table
 from run import begin, parser_for
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import LAYOUTS
+from torch_tvcuda.check.cases import ARRANGEMENTS
 from torch_tvcuda.check.pipelines import PIPELINES
 
 
@@ -70,7 +70,7 @@ def main() -> int:
             dtype = choose.choice([workload.dtype, *workload.dtypes]) if draw else workload.dtype
             layout = choose.choice(["planar", "interleaved", "cropped"])
             torch.set_num_threads(threads := choose.choice([1, 1, len(os.sched_getaffinity(0))]) if draw else 1)
-            images = LAYOUTS[layout](photograph_like(shape, dtype).to(options.device))
+            images = ARRANGEMENTS[layout](photograph_like(shape, dtype).to(options.device))
             label = layout + f", {threads} threads" * (threads > 1)
             rows.append(measure(workload, images, label, draw == 1 and not options.no_compile, True))
             if options.profile and rows[-1].share_of_goal < 1:

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import torch_tvcuda
-from torch_tvcuda import launch
+from torch_tvcuda.engine import families
 
 
 class Backend:
@@ -38,12 +38,12 @@ class Backend:
             call._handle = operator._handle
             return call
 
-        def call_boxed(handle, *arguments, stock=launch._dispatch_call_boxed):
+        def call_boxed(handle, *arguments, stock=families.call_boxed):
             called.append(handle.schema().name.split("::")[1])
             return stock(handle, *arguments)
 
-        spies = {name: spy(name, getattr(launch, name)) for name in emulator.FAMILIES}
-        with mock.patch.multiple(launch, _dispatch_call_boxed=call_boxed, **spies):
+        spies = {name: spy(name, getattr(families, name)) for name in emulator.FAMILIES}
+        with mock.patch.multiple(families, call_boxed=call_boxed, **spies):
             yield called
 
     @contextlib.contextmanager
@@ -97,7 +97,7 @@ def machine():
 @pytest.fixture
 def copies_routed(monkeypatch):
     """Routes the lone CPU copies that enable() leaves to torch, as it does on a GPU and in a pipeline."""
-    monkeypatch.setattr("torch_tvcuda.routing.patch.leaving_copies", lambda name, stock, kernel: kernel)
+    monkeypatch.setattr("torch_tvcuda.routing.kernels.leaving_copies", lambda name, stock, kernel: kernel)
 
 
 @pytest.fixture(autouse=True)

@@ -100,7 +100,7 @@ def _cropped(arrange):
     return lambda images: arrange(torch.nn.functional.pad(images, [2, 3, 1, 0]))[..., 1:, 2:-3]
 
 
-LAYOUTS = {
+ARRANGEMENTS = {
     "planar": lambda images: images,
     "interleaved": _interleaved,
     "cropped": _cropped(lambda images: images),
@@ -123,7 +123,7 @@ class Program(NamedTuple):
     seed: int
 
     def inputs(self):
-        images = LAYOUTS[self.layout](noise(self.shape, self.dtype, self.seed))
+        images = ARRANGEMENTS[self.layout](noise(self.shape, self.dtype, self.seed))
         sides = self.shape[-2:]
         if self.container in ("Image", "Video"):
             return (images.as_subclass(getattr(tv_tensors, self.container)),)
@@ -172,7 +172,7 @@ def program_for(seed, names=None, most_steps=4):
     leading = r.choice([(), (), (), (1,), (2,), (2,), *[(2, 3), (1, 1)] * (api is v2)])
     shape = (*leading, r.choice([3, 3, 3, 3, 1, 4]), *_size(r))
     container = r.choice(["tensor", "tensor", "Image", "Video", "pair", "dict"]) if api is v2 else "tensor"
-    layout = r.choice([*LAYOUTS, "planar", "interleaved"])
+    layout = r.choice([*ARRANGEMENTS, "planar", "interleaved"])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         steps = [table[name][1](api, r) for name in chosen]

@@ -11,9 +11,10 @@ from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
 from torchvision.transforms import v2
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
-from torch_tvcuda.batch import samplers
-from torch_tvcuda.batch.dice import Dice
-from torch_tvcuda.check.cases import LAYOUTS, noise
+from torch_tvcuda.check.cases import ARRANGEMENTS, noise
+from torch_tvcuda.drivers.batch.batch import Batch
+from torch_tvcuda.drivers.batch.draws import BatchDraws
+from torch_tvcuda.transforms.policies import POLICY_OPERATIONS
 
 POLICIES = (v2.AutoAugment, v2.RandAugment, v2.TrivialAugmentWide)
 
@@ -21,7 +22,7 @@ POLICIES = (v2.AutoAugment, v2.RandAugment, v2.TrivialAugmentWide)
 def ragged(count, dtype=torch.uint8, frames=(), sides=(12, 40), seed=0):
     choose = random.Random(seed)
     shapes = [(*frames, 3, choose.randint(*sides), choose.randint(*sides)) for _ in range(count)]
-    return [choose.choice(list(LAYOUTS.values()))(noise(shape, dtype)) for shape in shapes]
+    return [choose.choice(list(ARRANGEMENTS.values()))(noise(shape, dtype)) for shape in shapes]
 
 
 @contextlib.contextmanager
@@ -30,21 +31,21 @@ def recorded():
     log = {}
 
     def spy(function, key):
-        def draw(transform, *arguments):
-            result = function(transform, *arguments)
+        def draw(batch, transform):
+            result = function(batch, transform)
             log.setdefault((id(transform), key), []).append(result)
             return result
 
         return draw
 
-    def normal(*arguments, draw=Dice.normal):
+    def normal(*arguments, draw=BatchDraws.normal):
         log.setdefault("normal", []).append(draw(*arguments))
         return log["normal"][-1]
 
     with (
-        mock.patch.dict(samplers.SAMPLERS, {kind: spy(each, "params") for kind, each in samplers.SAMPLERS.items()}),
-        mock.patch.object(samplers, "applies", spy(samplers.applies, "applies")),
-        mock.patch.object(Dice, "normal", normal),
+        mock.patch.object(Batch, "draw", spy(Batch.draw, "params")),
+        mock.patch.object(Batch, "draw_whether", spy(Batch.draw_whether, "applies")),
+        mock.patch.object(BatchDraws, "normal", normal),
     ):
         yield log
 
@@ -86,7 +87,7 @@ class _Replay:
     def apply(self, transform, sample, params):
         if isinstance(transform, POLICIES):
             for operation, magnitude in params["slots"]:
-                name = samplers.POLICY_OPERATIONS[operation]
+                name = POLICY_OPERATIONS[operation]
                 sample = transform._apply_image_or_video_transform(
                     sample, name, magnitude, transform.interpolation, transform._fill
                 )

@@ -7,7 +7,7 @@ from torchvision.transforms import v2
 from torchvision.tv_tensors import Mask
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import CASES, LAYOUTS, noise
+from torch_tvcuda.check.cases import ARRANGEMENTS, CASES, noise
 from torch_tvcuda.check.pipelines import PIPELINES
 
 SIZES = [
@@ -60,7 +60,7 @@ def test_inductor(dynamic, hardware):
     pipeline = torch_tvcuda.Compose(PIPELINES["eval bicubic"].transforms)
     compiled = torch.compile(pipeline, fullgraph=True, dynamic=dynamic)
     for size in SIZES[:2]:
-        images = hardware.put(LAYOUTS["interleaved"](noise((2, 3, *size), torch.uint8)))
+        images = hardware.put(ARRANGEMENTS["interleaved"](noise((2, 3, *size), torch.uint8)))
         assert torch.equal(compiled(images), pipeline(images))
 
 

@@ -11,7 +11,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
 
 import torch_tvcuda
-from torch_tvcuda.check.cases import FILTERS, LAYOUTS, noise
+from torch_tvcuda.check.cases import ARRANGEMENTS, FILTERS, noise
 from torch_tvcuda.check.pipelines import MEAN, PIPELINES, STD
 
 TO_FLOAT = v2.ToDtype(torch.float32, scale=True)
@@ -43,7 +43,7 @@ def assert_same_run(transforms, *inputs, seeds=range(4)):
 @pytest.mark.parametrize("name", ["eval", "eval bicubic", "train"])
 @pytest.mark.parametrize("layout", ["planar", "interleaved"])
 def test_headline_pipelines_are_one_launch_and_the_same_run(name, layout, cpu):
-    images = LAYOUTS[layout](noise((3, 375, 500), torch.uint8))
+    images = ARRANGEMENTS[layout](noise((3, 375, 500), torch.uint8))
     with cpu.must_launch(2 * 20):
         assert_same_run(PIPELINES[name].transforms, images, seeds=range(20))
     assert torch_tvcuda.Compose(PIPELINES[name].transforms)(images).stride() == PIPELINES[name](images).stride()
@@ -80,7 +80,7 @@ def test_fused_equals_unfused_bit_for_bit(backend):
         draw = random.Random(seed)
         dtype = draw.choice([torch.uint8, torch.uint8, torch.float16, torch.float32])
         layout, shape = (
-            draw.choice(list(LAYOUTS.values())),
+            draw.choice(list(ARRANGEMENTS.values())),
             (*draw.choice([(), (2,)]), 3, draw.randint(8, 50), draw.randint(8, 200)),
         )
         images = lambda: backend.put(layout(noise(shape, dtype, seed)))  # noqa: B023, E731
@@ -181,7 +181,7 @@ def test_hooks_subclasses_and_changed_attributes_are_honoured():
 def test_pickles_by_its_public_name():
     pipeline, images = torch_tvcuda.Compose(PIPELINES["eval"].transforms), noise((3, 50, 60), torch.uint8)
     stored = pickle.dumps(pipeline)
-    assert b"torch_tvcuda.pipeline" not in stored
+    assert b"torch_tvcuda." not in stored
     assert torch.equal(pickle.loads(stored)(images), pipeline(images))
 
 

@@ -19,14 +19,16 @@ from torch.utils._pytree import tree_leaves
 from torchvision.transforms import v2
 from torchvision.tv_tensors import BoundingBoxes
 
-from torch_tvcuda import Compose, _library, functional, stream
-from torch_tvcuda.batch import dice
-from torch_tvcuda.batch.capture import Capturing
-from torch_tvcuda.batch.columns import Column
-from torch_tvcuda.batch.points import Points
+from torch_tvcuda import Compose, functional
 from torch_tvcuda.check.pipelines import PIPELINES
+from torch_tvcuda.drivers import generators
+from torch_tvcuda.drivers.batch import draws
+from torch_tvcuda.drivers.batch.capture import Capturing
+from torch_tvcuda.drivers.batch.points import PointColumn
+from torch_tvcuda.engine import library
+from torch_tvcuda.inputs.columns import Column
 
-pytestmark = pytest.mark.skipif(not _library.HAS_CUDA, reason="built without nvcc")
+pytestmark = pytest.mark.skipif(not library.HAS_CUDA, reason="built without nvcc")
 ops = torch.ops.tvcuda
 
 
@@ -205,7 +207,7 @@ class Recording(TorchDispatchMode):
 @pytest.fixture
 def capturing():
     # Only for our own code, since fake tensors would go on to ask the GPU.
-    with Card(), mock.patch.object(stream, "is_capturing"), mock.patch.object(dice, "is_capturing"):
+    with Card(), mock.patch.object(generators, "is_capturing"), mock.patch.object(draws, "is_capturing"):
         yield
 
 
@@ -257,7 +259,7 @@ def test_a_capture_refuses_targets_on_the_host(capturing):
 
 def test_captured_boxes_follow_the_draws_on_the_device(capturing):
     # A fake tensor cannot be a BoundingBoxes, so a column takes its rows afterwards.
-    column = Points(Column("boxes", [BoundingBoxes([[1, 2, 3, 4]], format="XYXY", canvas_size=(9, 9))] * 3, True))
+    column = PointColumn(Column("boxes", [BoundingBoxes([[1, 2, 3, 4]], format="XYXY", canvas_size=(9, 9))] * 3, True))
     column.rows, drawn, sides = (
         on_card(3, 4, dtype=torch.float32),
         on_card(3, dtype=torch.int32),
@@ -282,7 +284,7 @@ def test_a_capture_refuses_a_generator(kind, capturing):
 
 def test_a_table_of_any_size_is_one_node_and_lives_as_long_as_its_graph(tmp_path):
     stand_in = Path(__file__).parent / "graph_runtime"
-    source = Path(_library.__file__).parent / "csrc"
+    source = Path(library.__file__).parents[1] / "csrc"
     command = ["c++", "-std=c++20", f"-I{stand_in}", f"-I{source}", stand_in / "main.cpp", "-o", tmp_path / "main"]
     subprocess.run(command, check=True)
     assert subprocess.check_output(tmp_path / "main", text=True).splitlines() == [

@@ -12,9 +12,10 @@ from torchvision import models
 from torchvision.transforms import v2
 
 import torch_tvcuda
-from torch_tvcuda import Compose, _library
+from torch_tvcuda import Compose
 from torch_tvcuda.check.cases import noise
 from torch_tvcuda.check.pipelines import PIPELINES
+from torch_tvcuda.engine import library
 
 SIDES = {"x": {2: torch.export.Dim.AUTO, 3: torch.export.Dim.AUTO}}
 
@@ -88,7 +89,7 @@ for load in (
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=300)
 
 
-@pytest.mark.skipif(not _library.HAS_CUDA, reason="built without nvcc")
+@pytest.mark.skipif(not library.HAS_CUDA, reason="built without nvcc")
 @pytest.mark.parametrize(
     "pipeline", [Compose(PIPELINES["eval"].transforms), per_sample("train")], ids=["eval", "train"]
 )

@@ -7,7 +7,7 @@ import pytest
 
 from torch_tvcuda import functional
 from torch_tvcuda.check.reference import PROMISES, Promise
-from torch_tvcuda.extras import EXTRAS
+from torch_tvcuda.operations.records import OWN_OPERATIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/*.md"))
@@ -16,7 +16,9 @@ PAGES = sorted(ROOT.glob("docs/*.md"))
 def test_the_reference_gives_every_function_the_promise_that_the_tests_hold():
     table = (ROOT / "docs/reference.md").read_text().split("## Functions")[1].split("\n## ")[0]
     promised = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", table, re.MULTILINE))
-    assert promised == {name: str(PROMISES.get(name, Promise())) for name in functional.__all__ if name not in EXTRAS}
+    assert promised == {
+        name: str(PROMISES.get(name, Promise())) for name in functional.__all__ if name not in OWN_OPERATIONS
+    }
 
 
 @pytest.mark.parametrize(

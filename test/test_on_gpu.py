@@ -39,7 +39,7 @@ def test_a_missing_package_skips_only_its_own_file():
 
 def test_what_needs_a_download_is_skipped_offline(tmp_path):
     pytest.importorskip("test_libraries")
-    chosen = "test/test_libraries.py", "--backend=cpu"
+    chosen = "test/routing/test_libraries.py", "--backend=cpu"
     report = pytest_without([], *chosen, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
     assert "29 skipped" in report and "needs a download" in report
 

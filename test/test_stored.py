@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import torch_tvcuda
-from torch_tvcuda import stages
 from torch_tvcuda.check.cases import noise
+from torch_tvcuda.engine import codes
 
 expecttest = pytest.importorskip("expecttest")
 
@@ -99,17 +99,18 @@ warp_into(Tensor(a!)[] out, Tensor[] images, Tensor matrices, Tensor? fills, int
 
 
 def test_the_numbers_in_rows():
-    kinds = stages.Border, stages.Filter, stages.Operation, stages.Projection, stages.Reduction, stages.Statistic
+    kinds = codes.Border, codes.Filter, codes.Opcode, codes.Dialect, codes.Projection, codes.Reduction, codes.Statistic
     lines = [
         f"{kind.__name__}: {' '.join(f'{name}={code}' for name, code in vars(kind).items() if name.isupper())}"
         for kind in kinds
     ]
     expecttest.assert_expected_inline(
-        "\n".join([*lines, str(list(stages.DTYPES.items()))]),
+        "\n".join([*lines, str(list(codes.DTYPES.items()))]),
         """\
 Border: CONSTANT=0 EDGE=1 REFLECT=2 SYMMETRIC=3 WRAP=4
 Filter: NEAREST=0 NEAREST_EXACT=1 NEAREST_EXACT_ROUNDED=2 BILINEAR=3 BICUBIC=4 ANTIALIASED_BILINEAR=5 ANTIALIASED_BICUBIC=6 ANTIALIASED_LANCZOS=7 BILINEAR_AT_ONCE=8
-Operation: ROUND=0 MULTIPLY=1 SUBTRACT=2 DIVIDE=3 BRIGHTNESS=4 GAMMA=5 INVERT=6 POSTERIZE=7 SOLARIZE=8 CONTRAST=9 SUBTRACT_MINIMUM=10 STRETCH=11 EQUALIZE=12 GREY=13 SATURATION=14 HUE=15 PERMUTE=16 SIGNED=17 CLAMP=18 AT_LEAST=19 AT_MOST=20 DARKEST=21 AS_V1=64
+Opcode: ROUND=0 MULTIPLY=1 SUBTRACT=2 DIVIDE=3 BRIGHTNESS=4 GAMMA=5 INVERT=6 POSTERIZE=7 SOLARIZE=8 CONTRAST=9 SUBTRACT_MINIMUM=10 STRETCH=11 EQUALIZE=12 GREY=13 SATURATION=14 HUE=15 PERMUTE=16 SIGNED=17 CLAMP=18 AT_LEAST=19 AT_MOST=20 DARKEST=21
+Dialect: V2=0 V1=64
 Projection: AFFINE=0 PERSPECTIVE=1 DISPLACEMENT=2
 Reduction: GREY_MEAN=1 EXTREMA=2 HISTOGRAM=3 BRIGHTENED_MEAN=4
 Statistic: SUM=1 MINIMUM=2 MAXIMUM=4 MEAN=8 DEVIATION=16 ALL=31

@@ -1,12 +1,15 @@
 """Fused CUDA and SIMD kernels behind torchvision's transforms. Call enable() once."""
 
-from . import functional, meta, negated, ops, transforms, uploads  # noqa: F401
-from .batch.collate import Packed, collate
-from .batch.layout import uncollate
-from .pipeline.compose import Compose
-from .pipeline.explain import explain
-from .routing import disable, enable, is_enabled
-from .stream import _generator_in_state, _stream_in_state, _stream_of  # noqa: F401
+import sys
+
+from . import functional, meta, ops, transforms  # noqa: F401
+from .compose import Compose
+from .drivers.generators import _generator_in_state, _stream_in_state, _stream_of  # noqa: F401
+from .explain import explain
+from .inputs import packed
+from .inputs.collate import collate, uncollate
+from .inputs.packed import Packed
+from .routing import disable, displaced, enable, is_enabled
 
 __all__ = [
     "Compose",
@@ -20,3 +23,7 @@ __all__ = [
     "transforms",
     "uncollate",
 ]
+
+# Stored pickles name these modules, and the three private functions above.
+sys.modules[displaced.STORED_NAME] = displaced
+sys.modules["torch_tvcuda.batch"] = sys.modules["torch_tvcuda.batch.collate"] = packed

@@ -1,11 +1,18 @@
-"""Fake implementations, which tell torch.compile and torch.export the shape of each result."""
+"""What torch.compile and torch.export must know of our operators: each result's shape, and where arguments must lie."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
+from torchvision.transforms.v2 import functional as stock
 
-from ._aoti import mend_dtype_arguments
+from . import functional
+from ._compat.aoti import mend_dtype_arguments
+from ._compat.pytorch import FunctionalTensorMode, our_operators, schema_of, tree_leaves, tree_map_only
+from .engine.packing import uploaded
+from .operations.own_arguments import regions
+from .operations.standardize import ranges_of
 from .ops import OPERATORS
 
 
@@ -79,3 +86,55 @@ for _name in ("pixel_", "paste_", "erase_", *(f"{family}_into" for family in _IN
 # A named operator never reads a pixel itself, so on fake tensors it comes down to the fakes above.
 for _name, _run in OPERATORS.items():
     torch.library.register_fake(f"tvcuda::{_name}", _run)
+
+
+@torch.library.custom_op("tvcuda::upload_regions", mutates_args=[], tags=[torch.Tag.cudagraph_unsafe])
+def upload_regions(images: Tensor, roi: Tensor, roi_format: str | None) -> Tensor:
+    """Refuses an empty region while the host can still read it. Without a format, the regions are standardize's."""
+    if roi_format is None:
+        ranges_of(roi, images.shape[1:])
+    else:
+        regions(roi, roi_format, images)
+    return torch.ops.tvcuda.upload(images, roi)
+
+
+@upload_regions.register_fake
+def _(images: Tensor, roi: Tensor, roi_format: str | None) -> Tensor:
+    return images.new_empty(roi.shape, dtype=roi.dtype)
+
+
+def _by_torchvision(name: str, images: Tensor, **arguments: Any) -> Any:
+    points = {"startpoints": None, "endpoints": None} if name == "perspective" else {}
+    return tree_map_only(Tensor, Tensor.clone, getattr(functional, name)(images, **points, **arguments))
+
+
+def _with_uploads(mode: FunctionalTensorMode, operator: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """An operator takes parameters from the host, but a CUDA graph would replay the values that it first saw.
+
+    So in a trace each such tensor goes through `upload`, at which Inductor splits the graph. The same hook gives the
+    ONNX exporter torchvision's graph for a named operator.
+    """
+    images, schema = tree_leaves(args[0]), schema_of(operator)
+    name = schema.name.removeprefix("tvcuda::")
+    defaults = {each.name: each.default_value for each in schema.arguments}
+    given = defaults | dict(zip(defaults, args)) | kwargs
+    if torch.onnx.is_in_onnx_export() and hasattr(stock, name):
+        with mode:
+            return _by_torchvision(name, **given)
+    if images and images[0].is_cuda:
+        device, roi = images[0].device, given.get("roi")
+
+        def upload(tensor: Tensor) -> Tensor:
+            if not tensor.is_cpu:
+                return tensor
+            return (
+                upload_regions(images[0], roi, given.get("roi_format")) if tensor is roi else uploaded(tensor, device)
+            )
+
+        with mode:
+            args, kwargs = tree_map_only(Tensor, upload, (args, kwargs))
+    return mode.__torch_dispatch__(operator, types, args, kwargs)
+
+
+for _name in set(our_operators()) - {"tvcuda::upload", "tvcuda::upload_regions", "tvcuda::draw_from"}:
+    torch.library.register_torch_dispatch(_name, FunctionalTensorMode, _with_uploads)

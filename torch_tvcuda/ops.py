@@ -10,49 +10,40 @@ from typing import Any
 
 import torch
 
-from .extras import EXTRAS
-from .extras.borders import PAD_MODES, copy_make_border, sides_of
-from .lowering import LOWERINGS, Lowering, geometry, warps
-from .plan import Plan, check_device
-from .prepared import can_remember, key_of, plans, remember, replaying
-from .rows import is_traced
-from .stages import Copy, Flip, ImageSpec, Stage
+from ._compat.negated import mend_negated_views
+from ._compat.tracing import is_traced
+from .engine.cards import check_device
+from .engine.plan import Plan
+from .engine.spec import ImageSpec
+from .engine.stages import Copy, Crop, Flip, Stage
+from .operations import geometry, resizes, warps
+from .operations.borders import PAD_MODES, copy_make_border, sides_of
+from .operations.records import OPERATIONS, OWN_OPERATIONS, Lowering, Operation
 
 
 def _resize(
-    image: ImageSpec,
-    size: Sequence[int] | None,
-    interpolation: str = "bilinear",
-    antialias: bool = True,
-    max_size: int | None = None,
+    image: ImageSpec, size: Any, interpolation: str = "bilinear", antialias: bool = True, max_size: Any = None
 ) -> list[Stage]:
-    return geometry.resize(image, size, interpolation, max_size, antialias)
+    return resizes.resize(image, size, interpolation, max_size, antialias)
 
 
-def _perspective(
-    image: ImageSpec,
-    coefficients: Sequence[float],
-    interpolation: str = "bilinear",
-    fill: Sequence[float] | None = None,
-) -> list[Stage]:
+def _perspective(image: ImageSpec, coefficients: Any, interpolation: str = "bilinear", fill: Any = None) -> list[Stage]:
     return warps.perspective(image, None, None, interpolation, fill, coefficients)
 
 
-def _operator(lowering: Lowering) -> Callable[..., Any]:
-    def run(images: torch.Tensor, *arguments: Any) -> torch.Tensor:
-        if (key := key_of(run, images, arguments, {})) is not None and (known := plans.get(key)) is not None:
-            return known(images)
-        if images.is_cuda and not is_traced(images):  # a trace may be for another machine
-            check_device(images.device)
-        plan = Plan(images)
-        plan.add(lowering(plan.spec, *arguments))
-        if plan.is_view():
-            plan.add([Copy(None)])
-        if key is None or not can_remember(plan, arguments):
-            return plan.run()
-        return remember(key, replaying(plan))(images)
+def _begin(images: torch.Tensor) -> Plan:
+    if images.is_cuda and not is_traced(images):  # a trace may be for another machine
+        check_device(images.device)
+    return Plan(images)
 
-    return run
+
+def _operator(lowering: Lowering) -> Callable[..., Any]:
+    def lower(*arguments: Any) -> list[Stage]:
+        stages = lowering(*arguments)
+        return [*stages, Copy(None)] if all(isinstance(stage, Crop) for stage in stages) else stages
+
+    planned = Operation(lowering.__name__, lower, begin=_begin).planned
+    return lambda images, *arguments: planned(images, arguments, {})(images)
 
 
 _pad_as_torchvision = _operator(geometry.pad)
@@ -81,15 +72,16 @@ def _ten_crop(images: torch.Tensor, size: Sequence[int], vertical_flip: bool = F
 
 
 OPERATORS: dict[str, Callable[..., Any]] = {
-    **{name: _operator(lowering) for name, lowering in LOWERINGS.items()},
+    **{name: _operator(each.lower) for name, each in OPERATIONS.items()},
     "resize": _operator(_resize),
     "perspective": _operator(_perspective),
-    **EXTRAS,
+    **OWN_OPERATIONS,
     "pad": _pad,
     "five_crop": _five_crop,
     "ten_crop": _ten_crop,
 }
 
 _library = torch.library.Library("tvcuda", "IMPL")
+mend_negated_views(_library)
 for _name, _run in OPERATORS.items():
     _library.impl(_name, _run, "CompositeExplicitAutograd")

@@ -12,14 +12,14 @@ from unittest import mock
 import torch
 from torch.utils import cpp_extension
 
-from torch_tvcuda import launch
+from torch_tvcuda.engine import families
 
 HERE = Path(__file__).parent
 CSRC = HERE.parents[1] / "torch_tvcuda" / "csrc"
 PROBE = HERE / "probe.cu"
 # Drawing is the host's work, except inside a graph.
 FAMILIES = [
-    name for name, value in vars(launch).items() if isinstance(value, torch._ops.OpOverload) and name != "draw_boxes"
+    name for name, value in vars(families).items() if isinstance(value, torch._ops.OpOverload) and name != "draw_boxes"
 ]
 SECTOR_BYTES = 32
 
@@ -89,7 +89,7 @@ def emulated(executor: int = 0, card: Card = TINY) -> Iterator[None]:
     take_counts()
     before, card_before = operators().divert(executor), operators().swap_card(*card)
     try:
-        with mock.patch.multiple(launch, **{name: getattr(operators(), name).default for name in FAMILIES}):
+        with mock.patch.multiple(families, **{name: getattr(operators(), name).default for name in FAMILIES}):
             yield
     finally:
         operators().divert(before)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import emulator
 
-from torch_tvcuda import _library
+from torch_tvcuda.engine import library
 
 from . import cubin, names, native
 
@@ -41,7 +41,7 @@ class Launch:
 
 
 def built_cubins() -> tuple[Path, ...]:
-    return cubin.extract(Path(str(_library.PATH))) if _library.HAS_CUDA else ()
+    return cubin.extract(Path(str(library.PATH))) if library.HAS_CUDA else ()
 
 
 @contextlib.contextmanager

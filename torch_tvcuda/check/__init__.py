@@ -1,4 +1,4 @@
-"""`python -m torch_tvcuda check`: proves an installation on the devices present."""
+"""`python -m torch_tvcuda check`: proves an installation on the devices present. It may use any other package."""
 
 import functools
 import itertools
@@ -7,12 +7,12 @@ import torch
 import torchvision
 
 from .. import functional
-from .._library import HAS_CUDA
-from ..cards import could_have_kernels, why_no_kernels
-from ..pipeline.compose import Compose
-from ..pipeline.explain import explain
-from ..stages import DTYPES
-from .cases import CASES, LAYOUTS, noise
+from ..compose import Compose
+from ..engine.cards import could_have_kernels, why_no_kernels
+from ..engine.codes import DTYPES
+from ..engine.library import HAS_CUDA
+from ..explain import explain
+from .cases import ARRANGEMENTS, CASES, noise
 from .pipelines import PIPELINES, mismatch_of_pipeline
 from .reference import expected, mismatch
 from .timing import Timed, microseconds
@@ -46,15 +46,15 @@ def _check_operations(device: torch.device) -> bool:
     for name, group in itertools.groupby(sorted(CASES, key=lambda case: case.name), lambda case: case.name):
         runs = [run for run in itertools.product(group, DTYPES, ("planar", "interleaved")) if run[1] in run[0].dtypes]
         failures = []
-        for case, dtype, layout in runs:
-            image = LAYOUTS[layout](noise((2, case.channels, 75, 151), dtype).to(device))
+        for case, dtype, arrangement in runs:
+            image = ARRANGEMENTS[arrangement](noise((2, case.channels, 75, 151), dtype).to(device))
             actual, on_gpu = case.run(functional, image), device.type == "cuda"
             problem = mismatch(case, image, actual, expected(case, image, on_gpu), on_gpu)
             is_view = actual.untyped_storage() is image.untyped_storage()
             if not is_view and not explain(functools.partial(case.run, functional), image).launches:
                 problem = "no kernel of ours ran"
             if problem:
-                failures.append(f"    {case}, {dtype}, {layout}: {problem}")
+                failures.append(f"    {case}, {dtype}, {arrangement}: {problem}")
         print(f"  {name:<20} {len(runs):>4} cases  {'FAILED' if failures else 'ok'}", *failures, sep="\n")
         passed &= not failures
     return passed

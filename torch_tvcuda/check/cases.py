@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torchvision.transforms import InterpolationMode
 
-from ..stages import DTYPES
+from ..engine.codes import DTYPES
 
 ALL = tuple(DTYPES)
 BYTES = (torch.uint8,)
@@ -134,12 +134,12 @@ def _interleaved(images: torch.Tensor) -> torch.Tensor:
     return images.movedim(-3, -1).contiguous().movedim(-1, -3)
 
 
-def _cropped(images: torch.Tensor, layout: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-    return layout(torch.nn.functional.pad(images, (3, 2, 1, 4), value=1))[..., 1:-4, 3:-2]
+def _cropped(images: torch.Tensor, arrange: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+    return arrange(torch.nn.functional.pad(images, (3, 2, 1, 4), value=1))[..., 1:-4, 3:-2]
 
 
 # Each gives the same values in other memory.
-LAYOUTS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+ARRANGEMENTS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "planar": torch.Tensor.contiguous,
     "interleaved": _interleaved,
     "cropped": lambda images: _cropped(images, torch.Tensor.contiguous),

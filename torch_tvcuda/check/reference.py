@@ -25,7 +25,7 @@ class Promise(NamedTuple):
 
     def __str__(self) -> str:
         if not self.levels:
-            return "exact, halves aside" if self.halves else "exact"
+            return "exact in uint8 and float32" if self.halves else "exact"
         terms = [f"{self.float32:g}"] * bool(self.float32) + [f"{self.per_pixel:g} L"] * bool(self.per_pixel)
         return f"{self.levels} level; {' + '.join(terms)}".replace("e-0", "e-")
 

@@ -3,6 +3,8 @@
 Images have shape (..., C, H, W) and any strides. What the kernels do not cover runs on torchvision.
 An input may be any DLPack producer, and `layout` may say that its channels come last.
 With `stream`, the work runs there: after what the current stream holds, and before what it is given next.
+
+These are the public signatures over `operations`, and use nothing above it.
 """
 
 from .colour import (

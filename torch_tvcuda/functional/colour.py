@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.cuda import Stream
 
-from ..interchange import Layout, Producer
-from ._call import adapted, call, is_adapted, on_stream
+from ..sources.arrays import Layout, Producer
+from .calls import adapted, call, is_adapted, on_stream
 
 
 def adjust_brightness(

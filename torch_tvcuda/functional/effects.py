@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor
 from torch.cuda import Stream
 
-from ..interchange import Layout, Producer, imported, is_read_only
-from ._call import call
+from ..sources.arrays import Layout, Producer, imported, is_read_only
+from .calls import call
 
 
 def gaussian_blur(

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.cuda import Stream
 from torchvision.tv_tensors import Mask
 
-from ..interchange import Layout, Producer, channels_first, imported, is_foreign, layout_of
-from ..lowering.arguments import Interpolation, interpolation_name
-from ._call import Numbers, as_regions, as_tensor, call_extra, on_images, on_stream
+from ..operations.arguments import Interpolation, interpolation_name
+from ..sources.arrays import Layout, Producer, channels_first, imported, is_foreign, layout_of
+from .calls import Numbers, as_regions, as_tensor, call_extra, on_images, on_stream
 
 
 def copy_make_border(

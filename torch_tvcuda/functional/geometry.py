@@ -5,11 +5,11 @@ from torch.cuda import Stream
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as stock
 
-from ..extras.borders import PAD_MODES, sides_of
-from ..interchange import Layout, Producer
-from ..lowering.arguments import Fill, Interpolation, interpolation_mode
-from ..lowering.geometry import Size, five_boxes
-from ._call import adapted, call, is_adapted, on_images, on_stream
+from ..operations.arguments import Fill, Interpolation, Size, interpolation_mode
+from ..operations.borders import PAD_MODES, sides_of
+from ..operations.geometry import five_boxes
+from ..sources.arrays import Layout, Producer
+from .calls import adapted, call, is_adapted, on_images, on_stream
 
 
 def resize(
@@ -42,19 +42,8 @@ def resized_crop(
     stream: Stream | None = None,
 ) -> Tensor:
     """Crops, then resizes. The filter sees no pixel outside the box."""
-    return call(
-        "resized_crop",
-        inpt,
-        top,
-        left,
-        height,
-        width,
-        size,
-        interpolation_mode(interpolation),
-        antialias,
-        layout=layout,
-        stream=stream,
-    )
+    mode = interpolation_mode(interpolation)
+    return call("resized_crop", inpt, top, left, height, width, size, mode, antialias, layout=layout, stream=stream)
 
 
 def crop(

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.cuda import Stream
 
-from ..interchange import Layout, Producer, channels_first, layout_of
-from ._call import Numbers, as_regions, as_tensor, call_extra, on_stream
+from ..sources.arrays import Layout, Producer, channels_first, layout_of
+from .calls import Numbers, as_regions, as_tensor, call_extra, on_stream
 
 
 class ImageStatistics(NamedTuple):

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.cuda import Stream
 
-from ..interchange import Layout, Producer, is_read_only
-from ..lowering.values import Statistic
-from ._call import call
+from ..operations.values import Statistic
+from ..sources.arrays import Layout, Producer, is_read_only
+from .calls import call
 
 
 def to_dtype(

@@ -6,10 +6,10 @@ from torch import Tensor
 from torch.cuda import Stream
 from torchvision.transforms import InterpolationMode
 
-from ..interchange import Layout, Producer, imported
-from ..lowering.arguments import Fill, Interpolation, interpolation_mode
-from ..lowering.warps import Points
-from ._call import call
+from ..operations.arguments import Fill, Interpolation, interpolation_mode
+from ..operations.warps import Points
+from ..sources.arrays import Layout, Producer, imported
+from .calls import call
 
 
 def affine(
@@ -60,16 +60,8 @@ def perspective(
 ) -> Tensor:
     """Moves four (x, y) points to four others. Eight `coefficients`, from output to input, override the points."""
     points = (startpoints, endpoints) if coefficients is None else (None, None)
-    return call(
-        "perspective",
-        inpt,
-        *points,
-        interpolation_mode(interpolation),
-        fill,
-        coefficients,
-        layout=layout,
-        stream=stream,
-    )
+    mode = interpolation_mode(interpolation)
+    return call("perspective", inpt, *points, mode, fill, coefficients, layout=layout, stream=stream)
 
 
 def elastic(

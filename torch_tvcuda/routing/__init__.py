@@ -1,4 +1,7 @@
-"""enable() and disable(): swap torchvision's kernels for ours, and put every object back."""
+"""enable() and disable(): swap other libraries' functions for ours, and put every object back.
+
+It uses the records of `operations` and `transforms` to know what to swap.
+"""
 
 import sys
 import threading
@@ -6,7 +9,8 @@ from types import ModuleType
 
 import torchvision
 
-from . import transformers, v1, v2
+from ..drivers.pending import Routing
+from . import kernels, pipelines, transformers
 from .imports import ImportWatcher
 from .patch import Patch
 
@@ -36,6 +40,7 @@ def enable(worker_id: int | None = None, /) -> _Scope:
         scope = _Scope(is_enabled())
         if not _applied:
             _apply(_torchvision_patches())
+            Routing.is_on = True
             sys.meta_path.insert(0, _WATCHER)
             for name in transformers.PROCESSORS.keys() & sys.modules.keys():
                 _adapt(sys.modules[name])
@@ -45,6 +50,7 @@ def enable(worker_id: int | None = None, /) -> _Scope:
 def disable() -> None:
     """Undoes enable()."""
     with _lock:
+        Routing.is_on = False
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _WATCHER]
         while _applied:
             patch = _applied.pop()
@@ -52,13 +58,13 @@ def disable() -> None:
 
 
 def is_enabled() -> bool:
-    return bool(_applied)
+    return Routing.is_on
 
 
 def _torchvision_patches() -> list[Patch]:
     """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
     try:
-        return [*v2.patches(), *v1.patches()]
+        return [*kernels.patches(), *pipelines.patches()]
     except (AttributeError, KeyError) as error:
         raise RuntimeError(
             f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "

@@ -5,7 +5,6 @@ of them, runs as it is, on routed functionals.
 """
 
 import functools
-import hashlib
 import inspect
 from types import ModuleType
 from typing import Any
@@ -14,14 +13,19 @@ import PIL.Image
 import torch
 from torchvision.transforms.v2.functional import pil_to_tensor
 
-from .. import launch
-from ..lowering import ARGUMENT_ERRORS, values
-from ..pipeline.pending import Pending
-from ..pipeline.sample import Sample
-from ..pipeline.stacking import stacked
-from ..stages import ImageSpec, Operation, Stage, Step
-from ..tracing import is_compiling
-from .patch import Kernel, Patch, replaced
+from .._compat.processors import PREPROCESS, knows, rescaled_mean_and_std
+from .._compat.tracing import is_compiling
+from ..drivers.pending import Pending
+from ..drivers.sample import Sample
+from ..drivers.stacking import stacked
+from ..engine import families
+from ..engine.codes import Opcode
+from ..engine.spec import ImageSpec
+from ..engine.stages import Stage, Step
+from ..operations import values
+from ..operations.records import ARGUMENT_ERRORS, Operation
+from .copies import Kernel
+from .patch import Patch, replaced
 
 # Each module, its processor, and the key of that one's result.
 PROCESSORS = {
@@ -30,46 +34,19 @@ PROCESSORS = {
     "transformers.video_processing_utils": ("BaseVideoProcessor", "pixel_values_videos"),
 }
 
-# From transformers 5.27.
-_KNOWN = {
-    "TorchvisionBackend._preprocess": "429ea3092cd7550d",
-    "TorchvisionBackend.center_crop": "ccd42d674e0e6f54",
-    "TorchvisionBackend.normalize": "d9dcbbfc660e944c",
-    "TorchvisionBackend.process_image": "8262a0c69f186a02",
-    "TorchvisionBackend.rescale": "4b172b4f49ce6b57",
-    "TorchvisionBackend.rescale_and_normalize": "9b367e98d2224cb9",
-    "TorchvisionBackend.resize": "e57d0d4f54562a49",
-    "ConvNextImageProcessor._preprocess": "4749aacf378728e0",
-    "ConvNextImageProcessor.resize": "4822942d764abe6d",
-    "BaseVideoProcessor._preprocess": "f1067dac5af1e6c0",
-}
-
-
-@functools.cache
-def fingerprint(method: Any) -> str | None:
-    try:
-        return hashlib.sha256("".join(inspect.getsource(method).split()).encode()).hexdigest()[:16]
-    except (OSError, TypeError):
-        return None
-
-
-def _knows(owner: Any, *names: str) -> bool:
-    methods = [getattr(owner, name, None) for name in names]
-    return all(fingerprint(getattr(method, "__func__", method)) in _KNOWN.values() for method in methods)
-
 
 def patches(module: ModuleType) -> list[Patch]:
     name, key = PROCESSORS[module.__name__]
     processor = getattr(module, name, None)
     wrappers: dict[str, Any] = {
-        "_preprocess": functools.partial(_fused, module, key),
+        PREPROCESS: functools.partial(_fused, module, key),
         "rescale_and_normalize": _rescaling,
         "process_image": _planar,
     }
     return [
         replaced(processor, method, wrap)
         for method, wrap in wrappers.items()
-        if method in getattr(processor, "__dict__", ()) and _knows(processor, method)
+        if method in getattr(processor, "__dict__", ()) and knows(processor, method)
     ]
 
 
@@ -80,7 +57,7 @@ def _fused(module: ModuleType, key: str, stock: Kernel) -> Kernel:
 
     @functools.wraps(stock)
     def preprocess(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if is_compiling() or not _knows(self, "resize", "center_crop", "rescale_and_normalize"):
+        if is_compiling() or not knows(self, "resize", "center_crop", "rescale_and_normalize"):
             return stock(self, *args, **kwargs)
         bound = signature.bind(self, *args, **kwargs)
         bound.apply_defaults()
@@ -123,24 +100,22 @@ def _rescaling(stock: Kernel) -> Kernel:
 
         def lower(image: ImageSpec) -> list[Stage]:
             if do_normalize:
-                mean, std, _ = self._fuse_mean_std_and_rescale_factor(
-                    True, image_mean, image_std, do_rescale, rescale_factor, "cpu"
-                )
+                mean, std = rescaled_mean_and_std(self, image_mean, image_std, do_rescale, rescale_factor)
                 floats = image.sized(1, 1)
                 floats.dtype = torch.float32
                 return [*values.to_dtype(image, torch.float32), *values.normalize(floats, mean, std)]
             dtype = image.dtype if image.dtype.is_floating_point else torch.get_default_dtype()
-            return [Step(Operation.MULTIPLY, dtype, (rescale_factor,))] if do_rescale else []
+            return [Step(Opcode.MULTIPLY, dtype, (rescale_factor,))] if do_rescale else []
 
         is_plain = do_normalize or (isinstance(rescale_factor, float) and torch.get_default_dtype() == torch.float32)
         if (
             is_compiling()
             or type(images) not in (torch.Tensor, Pending)
-            or not (is_plain and _knows(self, "rescale", "normalize"))
+            or not (is_plain and knows(self, "rescale", "normalize"))
         ):
             return as_it_is(images.sample.value() if type(images) is Pending else images)
         sample = images.sample if type(images) is Pending else Sample((images,), ARGUMENT_ERRORS)
-        sample.record(0, "rescale_and_normalize", lower, as_it_is)
+        sample.record(0, Operation("rescale_and_normalize", lower), as_it_is, (), {})
         return images if type(images) is Pending else sample.value()
 
     return rescale_and_normalize
@@ -154,7 +129,7 @@ def _planar(stock: Kernel) -> Kernel:
         if args or is_compiling():
             return stock(self, image, *args, **kwargs)
         if isinstance(image, PIL.Image.Image) and image.mode == "RGB":
-            planar = launch.pixel(pil_to_tensor(image), None, 3, torch.uint8, False)
+            planar = families.pixel(pil_to_tensor(image), None, 3, torch.uint8, False)
             return stock(self, planar, **{**kwargs, "input_data_format": "channels_first", "do_convert_rgb": False})
         if (
             type(image) is torch.Tensor
@@ -163,7 +138,7 @@ def _planar(stock: Kernel) -> Kernel:
             and image.shape[:-2] == (3,)
             and image.stride(0) == 1
         ):
-            image = launch.pixel(image, None, 3, torch.uint8, False)
+            image = families.pixel(image, None, 3, torch.uint8, False)
         return stock(self, image, **kwargs)
 
     return process_image

@@ -1,0 +1,65 @@
+"""torch's private names."""
+
+import multiprocessing
+from operator import attrgetter
+from typing import Any
+
+import torch
+from torch._C import DisableTorchFunctionSubclass, _are_functorch_transforms_active
+from torch._C import _dispatch_call_boxed as call_boxed
+from torch._C import _is_torch_function_mode_enabled as has_function_mode
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode
+from torch.autograd import forward_ad
+from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
+from torch.utils._python_dispatch import _disable_current_modes as without_dispatch_modes
+from torch.utils._pytree import (
+    TreeSpec,
+    keystr,
+    tree_flatten,
+    tree_flatten_with_path,
+    tree_leaves,
+    tree_map,
+    tree_map_only,
+    tree_unflatten,
+)
+
+OPERATOR_TYPES = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
+# The names of the functions that draw, and take a generator.
+DRAWS = frozenset(
+    {"rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like", "multinomial"}
+    | {"bernoulli", "normal", "poisson", "binomial", "_sample_dirichlet", "_standard_gamma"}
+    | {"uniform_", "normal_", "random_", "bernoulli_", "exponential_", "geometric_", "cauchy_", "log_normal_"}
+)
+
+
+def our_operators() -> list[str]:
+    return [name for name in torch._C._dispatch_get_all_op_names() if name.startswith("tvcuda::")]
+
+
+def has_cuda_kernel(operator: str) -> bool:
+    return torch._C._dispatch_has_kernel_for_dispatch_key(operator, "CUDA")
+
+
+# Of an operator. Calling its handle with call_boxed skips the search for __torch_function__.
+handle_of, schema_of = attrgetter("_handle"), attrgetter("_schema")
+
+
+def is_intercepted() -> bool:
+    """Whether torch.jit.trace, torch.func or forward-mode autograd is watching each call."""
+    return torch.jit.is_tracing() or _are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def has_hooks(attributes: dict[str, Any]) -> Any:
+    """Whether calling a module with these attributes runs more than its `forward`."""
+    own = attributes.get("_forward_hooks") or attributes.get("_forward_pre_hooks")
+    return own or _global_forward_hooks or _global_forward_pre_hooks
+
+
+def empty_shared(like: torch.Tensor, count: int) -> torch.Tensor:
+    """In memory that another process can take without a copy."""
+    return like.new_empty(0).set_(torch.UntypedStorage._new_shared(count * like.itemsize))
+
+
+def is_starting_a_spawned_worker() -> bool:
+    return getattr(multiprocessing.current_process(), "_inheriting", False)

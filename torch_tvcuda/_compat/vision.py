@@ -1,0 +1,78 @@
+"""torchvision's private names."""
+
+from collections.abc import Callable
+from typing import Any
+
+import PIL.Image
+import torch
+from torchvision.transforms import _functional_tensor as v1_kernels
+from torchvision.transforms import _presets as presets
+from torchvision.transforms import v2
+from torchvision.transforms._functional_tensor import _compute_affine_output_size as v1_expanded_size
+from torchvision.transforms._functional_tensor import _max_value as max_value
+from torchvision.transforms.functional import _get_perspective_coeffs as perspective_coefficients
+from torchvision.transforms.v2._transform import _RandomApplyTransform as RandomlyApplied
+from torchvision.transforms.v2._utils import _get_fill, has_any, is_pure_tensor
+from torchvision.transforms.v2.functional._geometry import _compute_affine_output_size as expanded_size
+from torchvision.transforms.v2.functional._geometry import _do_native_uint8_resize_on_cpu as resizes_in_fixed_point
+from torchvision.transforms.v2.functional._geometry import _get_inverse_affine_matrix as inverse_affine_matrix
+from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
+from torchvision.tv_tensors import Image, Video
+
+
+def kernels_of(name: str) -> dict[type, Any]:
+    """The table, by the input's type, in which a v2 functional looks its kernel up."""
+    return _KERNEL_REGISTRY[getattr(v2.functional, name)]
+
+
+class PixelTransform(v2.Transform):
+    """Transforms images and videos, and passes their targets through."""
+
+    _transformed_types = (is_pure_tensor, Image, Video, PIL.Image.Image)
+
+
+def takes_plain_tensors(kind: Any) -> bool:
+    return not {torch.Tensor, is_pure_tensor}.isdisjoint(kind._transformed_types)
+
+
+def indices_to_transform(transform: Any, leaves: list[Any]) -> list[int]:
+    return [index for index, needed in enumerate(transform._needs_transform_list(leaves)) if needed]
+
+
+def fill_for(transform: Any, kind: type) -> Any:
+    return _get_fill(transform._fill, kind)
+
+
+def log_ratios(resized_crop: Any) -> torch.Tensor:
+    return resized_crop._log_ratio
+
+
+def policy_image(policy: Any, leaves: list[Any]) -> int:
+    """The index of the one leaf that an auto-augment policy would transform."""
+    return policy._flatten_and_extract_image_or_video((leaves,))[0][2]
+
+
+def policy_operations(policy: Any) -> dict[str, Any]:
+    """For each name, a function that gives its magnitudes, and whether they have a sign."""
+    return policy._AUGMENTATION_SPACE
+
+
+def sub_policies(policy: Any) -> list[Any]:
+    return policy._policies
+
+
+class Intercepted:
+    """Stands for a v2 transform in its own methods. What they would do to pixels goes to `call` instead.
+
+    That gets a functional, an input and its arguments; or from a policy, an input, an operation's name and a magnitude.
+    """
+
+    def __init__(self, transform: Any, call: Callable[..., Any]) -> None:
+        self._transform, self._call_kernel, self._apply_image_or_video_transform = transform, call, call
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transform, name)
+
+
+def call_unintercepted(transform: Any, *arguments: Any, **keywords: Any) -> Any:
+    return transform._call_kernel(*arguments, **keywords)

@@ -1,0 +1,128 @@
+"""Moves a batch's pixels, each image by its own amounts. Masks, boxes and keypoints follow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..._compat.vision import fill_for
+from ...engine.codes import Projection
+from ...engine.each import Each, same, varies
+from ...engine.limits import MAX_BETWEEN_PASSES, MAX_SIDE, Unsupported
+from ...engine.stages import Crop, Pad, Resize, Stage
+from ...operations.geometry import MIRRORS, border_of, can_mirror
+from ...operations.resizes import fits_between_passes, resize_mode, resize_stage
+from ...operations.warps import warp
+from ...sources.wide import on_bytes
+from .batch import Batch
+from .pixels import PixelColumn
+
+
+def reframe(batch: Batch, box: tuple[Each, Each, Each, Each], borders: Sequence[Any] | None = None) -> None:
+    """Keeps a box of each image. If that may pass the edges, `borders` has a kind and a fill for each column."""
+    top, left, height, width = box
+    moved = Crop(*[batch.either(new, old) for new, old in zip(box, (0, 0, *batch.sides()))])
+    stages: list[Stage] = [moved] * len(batch.pixel_columns)
+    if borders is not None:
+        pairs = zip(borders, batch.pixel_columns)
+        stages = [on_bytes(Pad(*moved, kind, fill, False), column.dtype) for (kind, fill), column in pairs]
+    for column, stage in zip(batch.pixel_columns, stages):
+        column.plan.add([stage])
+    for points in batch.point_columns:
+        points.shift(-top, -left, height, width, batch.active)
+    batch.height, batch.width = height, width
+
+
+def pad_batch(batch: Batch, transform: Any, sides: list[Each], mode: str) -> None:
+    if batch.point_columns and mode != "constant":
+        raise Unsupported("boxes and keypoints take only constant padding")
+    borders = [
+        border_of(each.spec(batch.height, batch.width), _fill(transform, each), mode) for each in batch.pixel_columns
+    ]
+    (left, top, right, bottom), (border, _) = sides, borders[0]
+    height, width = batch.height + top + bottom, batch.width + left + right
+    require_sides(batch, height, width)
+    if border in MIRRORS:
+        fits = can_mirror(border, batch.height, batch.width, sides)
+        batch.require(fits, f"is too small for its {mode} padding", MIRRORS[border][1])
+    reframe(batch, (-top, -left, height, width), borders)
+
+
+def _fill(transform: Any, column: PixelColumn) -> Any:
+    fill = fill_for(transform, column.kind)
+    if column.is_mask and isinstance(fill, (list, tuple)):
+        raise Unsupported("a mask's fill is a sequence")
+    return fill
+
+
+def require_sides(batch: Batch, height: Each, width: Each) -> None:
+    fits = (height > 0) & (height <= MAX_SIDE) & (width > 0) & (width <= MAX_SIDE)
+    batch.require(fits, f"would get a side of less than 1 or more than {MAX_SIDE}")
+
+
+def resize_stages(batch: Batch, transform: Any, height: Each, width: Each) -> list[Resize]:
+    """For each column of pixels."""
+    if varies(height, width):
+        require_sides(batch, height, width)
+    specs, antialias = [column.spec(batch.height, batch.width) for column in batch.pixel_columns], transform.antialias
+    modes = [resize_mode(spec, transform.interpolation, antialias) for spec in specs]
+    return [resize_stage(spec, height, width, mode, antialias, False) for spec, mode in zip(specs, modes)]
+
+
+def resize_batch(batch: Batch, stages: list[Resize]) -> None:
+    old_height, old_width = batch.sides()
+    batch.height, batch.width = stages[0].height, stages[0].width
+    height, width = batch.either(batch.height, old_height), batch.either(batch.width, old_width)
+    if same(height, old_height) and same(width, old_width):
+        return
+    if isinstance(width, Tensor) or width > MAX_BETWEEN_PASSES // MAX_SIDE:
+        fits = fits_between_passes(old_height, old_width, height, width)
+        batch.require(fits, f"would have more than {MAX_BETWEEN_PASSES} pixels between the passes of its resize")
+    for column, stage in zip(batch.pixel_columns, stages):
+        column.plan.add([Resize(height, width, *stage[2:])])
+    for points in batch.point_columns:
+        points.scale(
+            batch.draws.each(height, torch.float64) / old_height, batch.draws.each(width, torch.float64) / old_width
+        )
+
+
+def affine_matrix(batch: Batch, angle: Any, shift: Any, scale: Any, shear: Any, pivot: Any) -> list[Tensor]:
+    """From the result's pixels to the source's, both counted from the centre. Pairs are (x, y)."""
+    turn, shear_x, shear_y = [batch.draws.each(degrees, torch.float64).deg2rad() for degrees in (angle, *shear)]
+    # The forward map's columns, whose determinant is 1.
+    first = (turn - shear_y).cos() / shear_y.cos(), (turn - shear_y).sin() / shear_y.cos()
+    second = -(first[0] * shear_x.tan() + turn.sin()), turn.cos() - first[1] * shear_x.tan()
+    x, y = [batch.draws.each(pivot[axis], torch.float64) + shift[axis] for axis in (0, 1)]
+    matrix = []
+    for origin, by_x, by_y in ((pivot[0], second[1], -second[0]), (pivot[1], -first[1], first[0])):
+        by_x, by_y = by_x / scale, by_y / scale
+        matrix += [by_x, by_y, origin - by_x * x - by_y * y]
+    return matrix
+
+
+def warp_batch(batch: Batch, transform: Any, projection: int, matrix: list[Tensor], active: Tensor | None) -> None:
+    stages = []
+    for column in batch.pixel_columns:
+        spec = column.spec(column.plan.spec.height, column.plan.spec.width)
+        stages.append(
+            on_bytes(warp(spec, projection, matrix, transform.interpolation, _fill(transform, column)), column.dtype)
+        )
+    for column, stage in zip(batch.pixel_columns, stages):
+        column.plan.add_where(active, [stage])
+    if not batch.point_columns:
+        return
+    a, b, c, d, e, f, *depth = [entry.double() for entry in matrix]
+    if projection == Projection.AFFINE:
+        x, y, depth = batch.width / 2, batch.height / 2, [a * 0, a * 0]
+        c, f = c + x - a * x - b * y, f + y - d * x - e * y
+    backward = torch.stack([a, b, c, d, e, f, *depth, torch.ones_like(a)], 1).view(-1, 3, 3)
+    for points in batch.point_columns:
+        points.project(backward, batch.height, batch.width, active)
+
+
+def pivot_of(batch: Batch, centre: Any) -> tuple[Any, Any]:
+    if centre is None:
+        return 0.0, 0.0
+    width, height = [batch.draws.each(side, torch.float64) for side in (batch.width, batch.height)]
+    return centre[0] - width / 2, centre[1] - height / 2

@@ -1,0 +1,117 @@
+"""Remembers the plans of whole pipelines, so that a call like an earlier one is not planned again.
+
+Such a pipeline draws at most whether each step applies, which picks the plan, and the box that it starts by resizing,
+which changes only the first launch's window.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torchvision.tv_tensors import Image, Video
+
+from .._compat.tracing import is_compiling
+from ..engine.cache import MOST_PLANS, is_literal, plans, remember, traits
+from ..operations.records import ARGUMENT_ERRORS
+from ..sources.tensors import unwrapped
+from .draws import chance
+from .rules import REMEMBERED, RULES, why_opaque
+from .sample import Errors, Sample
+from .walk import run_sample
+
+_MODULE_STATE = frozenset(vars(torch.nn.Module()))
+
+
+class _Settings:
+    """The attributes that some transforms had when we planned for them."""
+
+    def __init__(self, transforms: Sequence[Any]) -> None:
+        self.kinds = list(map(type, transforms))
+        self.rules: list[Any] = [RULES[kind] for kind in self.kinds]
+        own = [{name: value for name, value in vars(each).items() if name not in _MODULE_STATE} for each in transforms]
+        self.skippable = [index for index, rule in enumerate(self.rules) if rule.may_skip]
+        boxes = [index for index, rule in enumerate(self.rules) if rule.resizes_a_drawn_box]
+        self.box = boxes[0] if boxes else None
+        if self.box is not None:  # its tensors are for the draw alone, which reads them afresh
+            own[self.box] = {name: value for name, value in own[self.box].items() if not torch.is_tensor(value)}
+        self.can_remember = is_literal(own) and all(rule.retypes for rule in self.rules[: max(boxes, default=0)])
+        copies = copy.deepcopy(own) if self.can_remember else []
+        self.attributes = [vars(each) | state for each, state in zip(transforms, copies)]
+
+    def describe(self, transforms: Sequence[Any]) -> bool:
+        try:
+            return list(map(vars, transforms)) == self.attributes and list(map(type, transforms)) == self.kinds
+        except (ValueError, RuntimeError):  # an attribute has become an array
+            return False
+
+
+class _WatchedSample(Sample):
+    has_run = False
+
+    def run_plans(self) -> None:
+        self.has_run = True
+        super().run_plans()
+
+
+_settings: dict[tuple[int, ...], _Settings] = {}
+
+
+def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_back: Errors) -> Any:
+    """The result; or None, with nothing done or drawn, if this call cannot be remembered."""
+    if is_compiling() or len(inputs) != 1 or not REMEMBERED.issuperset(map(type, transforms)):
+        return None
+    kind = type(inputs[0])
+    images = unwrapped(inputs[0]) if kind is Image or kind is Video else inputs[0]
+    source = traits(images)
+    if source is None or len(source[0]) < 3 or (settings := _settings_of(transforms)) is None:
+        return None
+    box = None
+    if settings.box is not None:
+        height, width = source[0][-2], source[0][-1]
+        if not (1 < height <= _LONGEST and 1 < width <= _LONGEST):
+            return None
+        first = transforms[settings.box]
+        box = settings.rules[settings.box].draw_box(first, height, width)
+        source = _box_traits(source, box, first.size)
+    skipped = [index for index in settings.skippable if not chance(transforms[index].p)]
+    if (known := plans.get(key := (settings, kind, source, *skipped))) is not None:
+        return known(images, box)
+
+    sample = _WatchedSample(inputs, handed_back)
+    sample.flatten()
+    for index, (transform, rule) in enumerate(zip(transforms, settings.rules)):
+        if index not in skipped:
+            rule.record_drawn(transform, sample, box if index == settings.box else None)
+    if sample.has_run or not sample.plans or sample.plans[0].is_view() or source is None:
+        return sample.value()
+    return remember(key, sample.plans[0], type(sample.leaves[0]))(images)
+
+
+_LONGEST = 1 << 14  # below which no box meets a limit of the resize
+
+
+def _box_traits(source: tuple[Any, ...], box: Sequence[int], size: Sequence[int]) -> tuple[Any, ...] | None:
+    """All that the plan knows of a box in this source, beside its window. A dense image's own size is no part of it."""
+    shape, strides, *rest = source
+    *_, channels, height, width = shape
+    if (box[2] == size[0] and box[3] == size[1]) or size[1] > _LONGEST:
+        return None  # the first needs no resize
+    if strides == (height * width, width, 1) or strides == (1, width * channels, channels):
+        shape, strides = channels, strides[0] == 1
+    return shape, strides, box[2] == height, box[3] == width, *rest
+
+
+def _settings_of(transforms: Sequence[Any]) -> _Settings | None:
+    settings = _settings.get(identities := tuple(map(id, transforms)))
+    if settings is None or (settings.can_remember and not settings.describe(transforms)):
+        if len(_settings) >= MOST_PLANS:
+            _settings.clear()
+        settings = _settings[identities] = _Settings(transforms)
+    return settings if settings.can_remember and not any(map(why_opaque, transforms, settings.rules)) else None
+
+
+def run_under_enable(transforms: Sequence[Any], inputs: tuple[Any, ...]) -> Any:
+    """There torchvision raises its own errors, and finds the image by its own rule."""
+    result = run_remembered(transforms, inputs, ARGUMENT_ERRORS)
+    return run_sample(transforms, Sample(inputs, ARGUMENT_ERRORS)) if result is None else result

@@ -1,0 +1,37 @@
+"""Arithmetic on an Each: one number for all images, or in a per-sample pipeline a tensor with one for each image."""
+
+from typing import Any, TypeAlias
+
+import torch
+
+Each: TypeAlias = Any
+
+
+def choose(condition: Each, chosen: Each, otherwise: Each) -> Each:
+    if not isinstance(condition, torch.Tensor):
+        return chosen if condition else otherwise
+    return chosen if same(chosen, otherwise) else torch.where(condition, chosen, otherwise)
+
+
+def same(first: Each, second: Each) -> bool:
+    """Whether they are equal whatever was drawn."""
+    if isinstance(first, torch.Tensor) or isinstance(second, torch.Tensor):
+        return first is second
+    return first == second
+
+
+def larger(first: Each, second: Each) -> Each:
+    if type(first) is type(second) is int:
+        return max(first, second)
+    if isinstance(first, torch.Tensor) or isinstance(second, torch.Tensor):
+        return choose(first > second, first, second)
+    # Dynamo makes max symbolic itself, and in torch 2.11 refuses sym_max on plain numbers.
+    return max(first, second) if torch.compiler.is_dynamo_compiling() else torch.sym_max(first, second)
+
+
+def smaller(first: Each, second: Each) -> Each:
+    return -larger(-first, -second)
+
+
+def varies(height: Each, width: Each) -> bool:
+    return isinstance(height, torch.Tensor) or isinstance(width, torch.Tensor)

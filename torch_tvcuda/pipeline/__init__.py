@@ -1,1 +1,0 @@
-"""Runs whole pipelines of v2 transforms as few launches."""

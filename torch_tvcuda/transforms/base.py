@@ -1,0 +1,147 @@
+"""What most rules are built on."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torchvision.transforms import v2
+from torchvision.tv_tensors import BoundingBoxes, KeyPoints
+
+from .._compat.vision import Intercepted, RandomlyApplied, call_unintercepted, indices_to_transform, takes_plain_tensors
+from ..drivers.draws import chance
+from ..drivers.pending import Pending, Routing
+from ..drivers.rules import Params, Rule, register
+from ..drivers.sample import Sample
+from ..operations.records import OPERATIONS
+from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES
+
+Made = TypeVar("Made", bound=type[Rule])
+
+
+def rule(*kinds: type, v1: type | Sequence[type] = ()) -> Callable[[Made], Made]:
+    """Declares the rule of some classes, and names their twins in torchvision's v1."""
+
+    def declare(made: Made) -> Made:
+        for kind in kinds:
+            register(kind, made(kind))
+        for kind in v1 if isinstance(v1, Sequence) else [v1]:
+            apply = getattr(made, "apply_v1", None)
+            register(kind, ThroughFunctionals(kind) if apply is None else FixedV1(kind, apply))
+        return made
+
+    return declare
+
+
+class V2Rule(Rule):
+    def methods_of(self, kind: Any) -> Any:
+        return kind.forward, kind.transform, kind.make_params
+
+
+class PerImage(V2Rule):
+    """Follows v2's Transform.forward, with `apply_one` in the place of `transform` for images."""
+
+    # It takes the transform, a height and a width, where torchvision's own draw would cost as much as the pixels.
+    draw_one: Callable[[Any, int, int], Params] | None = None
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__(kind)
+        self.may_skip, self.takes_tensors = issubclass(kind, RandomlyApplied), takes_plain_tensors(kind)
+        self.draws = kind.make_params is not v2.Transform.make_params
+
+    def record(self, transform: Any, sample: Sample) -> None:
+        if sample.is_lone_image and self.takes_tensors:
+            if not self.may_skip or chance(transform.p):
+                self.apply_one(transform, sample, 0, self._draw(transform, sample, [0]) if self.draws else {})
+            return
+        leaves, shown = sample.flatten(), sample.shown()
+        transform.check_inputs(shown)
+        if self.may_skip and not chance(transform.p):
+            return
+        indices = indices_to_transform(transform, shown)
+        params = self._draw(transform, sample, indices) if self.draws else {}
+        for index in indices:
+            leaf = leaves[index]
+            if type(leaf) in IMAGE_TYPES:
+                self.apply_one(transform, sample, index, params)
+                continue
+            if type(leaf) not in (BoundingBoxes, KeyPoints):
+                sample.fall_back(transform, f"the input is a {type(leaf).__name__}")
+            leaves[index] = transform.transform(leaf, params)
+
+    def record_drawn(self, transform: Any, sample: Sample, box: Any) -> None:
+        """For a pipeline that is about to be remembered, whose draws have been made."""
+        if (self.takes_tensors and sample.is_lone_image) or indices_to_transform(transform, sample.leaves):
+            self.apply_one(transform, sample, 0, dict(zip(BOX, box or ())))
+
+    def _draw(self, transform: Any, sample: Sample, indices: list[int]) -> Params:
+        if self.draw_one is not None and len(indices) == 1 and (size := sample.size(indices[0])):
+            return self.draw_one(transform, *size)
+        return self.make_params(transform, [sample.placeholder(index) for index in indices])
+
+    def make_params(self, transform: Any, inputs: list[Any]) -> Params:
+        return transform.make_params(inputs)
+
+    def apply_one(self, transform: Any, sample: Sample, index: int, params: Params) -> None:
+        """Runs torchvision's own `transform`, and records the kernels that it calls. That costs about 2 us."""
+
+        def record(functional: Any, inpt: Any, *arguments: Any, **keywords: Any) -> Any:
+            operation = OPERATIONS[functional.__name__]
+            if type(inpt) not in PLAIN_TYPES and type(inpt) not in operation.kernels:
+                return call_unintercepted(transform, functional, inpt, *arguments, **keywords)  # which may warn
+            sample.apply(index, operation, *arguments, **keywords)
+            return inpt
+
+        type(transform).transform(Intercepted(transform, record), sample.leaves[index], params)
+
+
+BOX = ("top", "left", "height", "width")
+
+
+class MovesPixels(PerImage):
+    moves_pixels = True
+
+
+class V1Rule(Rule):
+    """v1's transforms take one plain tensor."""
+
+    needs_image = False
+
+    def methods_of(self, kind: Any) -> Any:
+        method = kind.forward if issubclass(kind, torch.nn.Module) else kind.__call__
+        return getattr(method, "fused_from", method)  # enable() may have wrapped it
+
+    def record(self, transform: Any, sample: Sample) -> None:
+        if not sample.is_lone_image:
+            return sample.call(transform, "its input is not a plain tensor")
+        self.apply_one(transform, sample)
+
+    def apply_one(self, transform: Any, sample: Sample) -> None:
+        raise NotImplementedError
+
+
+class ThroughFunctionals(V1Rule):
+    """It passes one image from functional to functional, so its own code can run on a Pending."""
+
+    draws = True
+
+    def apply_one(self, transform: Any, sample: Sample) -> None:
+        if not Routing.is_on:
+            return sample.call(transform, "only enable() routes v1's functionals")
+        pending = Pending.of(sample)
+        pending.settle(transform(pending))
+
+
+class FixedV1(V1Rule):
+    """For those that nearly every pipeline has. This is quicker, and torch.compile can follow it."""
+
+    is_fixed = True
+
+    def __init__(self, kind: type, apply: Callable[[Any, Sample], None]) -> None:
+        super().__init__(kind)
+        self._apply = apply
+
+    def apply_one(self, transform: Any, sample: Sample) -> None:
+        self._apply(transform, sample)
+
+    def record_drawn(self, transform: Any, sample: Sample, box: None) -> None:
+        self.record(transform, sample)
