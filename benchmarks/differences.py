@@ -8,7 +8,7 @@ from pathlib import Path
 from torch_tvcuda import functional
 from torch_tvcuda.check.cases import CASES, noise
 from torch_tvcuda.check.reference import PROMISES, Promise, difference, expected
-from torch_tvcuda.engine.codes import DTYPES
+from torch_tvcuda.engine.constants import DTYPES
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 import emulator

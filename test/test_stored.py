@@ -13,7 +13,7 @@ import torch
 
 import torch_tvcuda
 from torch_tvcuda.check.cases import noise
-from torch_tvcuda.engine import codes
+from torch_tvcuda.engine import constants
 
 expecttest = pytest.importorskip("expecttest")
 
@@ -99,13 +99,21 @@ warp_into(Tensor(a!)[] out, Tensor[] images, Tensor matrices, Tensor? fills, int
 
 
 def test_the_numbers_in_rows():
-    kinds = codes.Border, codes.Filter, codes.Opcode, codes.Dialect, codes.Projection, codes.Reduction, codes.Statistic
+    kinds = (
+        constants.Border,
+        constants.Filter,
+        constants.Opcode,
+        constants.Dialect,
+        constants.Projection,
+        constants.Reduction,
+        constants.Statistic,
+    )
     lines = [
         f"{kind.__name__}: {' '.join(f'{name}={code}' for name, code in vars(kind).items() if name.isupper())}"
         for kind in kinds
     ]
     expecttest.assert_expected_inline(
-        "\n".join([*lines, str(list(codes.DTYPES.items()))]),
+        "\n".join([*lines, str(list(constants.DTYPES.items()))]),
         """\
 Border: CONSTANT=0 EDGE=1 REFLECT=2 SYMMETRIC=3 WRAP=4
 Filter: NEAREST=0 NEAREST_EXACT=1 NEAREST_EXACT_ROUNDED=2 BILINEAR=3 BICUBIC=4 ANTIALIASED_BILINEAR=5 ANTIALIASED_BICUBIC=6 ANTIALIASED_LANCZOS=7 BILINEAR_AT_ONCE=8

@@ -16,7 +16,7 @@ from .drivers.remembered import run_remembered
 from .drivers.rules import Transform, may_overwrite, runs_other_code, takes_arrays
 from .drivers.sample import Sample
 from .drivers.walk import is_random, run_sample, walk
-from .engine.limits import Unsupported
+from .engine.constants import Unsupported
 from .inputs.adapting import holds_arrays, run_adapted
 from .sources.arrays import Layout
 from .transforms.base import rule

@@ -20,10 +20,9 @@ from .drivers.generators import Randomness
 from .drivers.rules import RULES, why_opaque
 from .drivers.sample import Sample
 from .drivers.walk import run_sample
-from .engine.codes import Dialect, Opcode
+from .engine.constants import Dialect, Opcode, Unsupported
 from .engine.each import Each, smaller
 from .engine.launch import Launch
-from .engine.limits import Unsupported
 from .engine.plan import Plan
 from .engine.stages import Erase, Paste, Resize
 from .sources.arrays import is_foreign, is_read_only

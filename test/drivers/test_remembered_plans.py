@@ -1,5 +1,6 @@
 """A remembered plan serves only calls that would have made the same one."""
 
+import random
 from unittest import mock
 
 import numpy as np
@@ -121,3 +122,45 @@ def test_a_function_mode_sees_the_operator():
     with Watch():
         functional.invert(image)
     assert torch.ops.tvcuda.pixel.default in seen
+
+
+TRAINING = {
+    "plain": lambda: [v2.RandomResizedCrop(6), v2.RandomHorizontalFlip(), *evaluation().transforms[2:]],
+    "wrapped": lambda: [v2.ToImage(), v2.RandomResizedCrop((6, 7), (0.5, 1)), v2.RandomVerticalFlip(), v2.Pad(1)],
+    "whole box": lambda: [v2.RandomResizedCrop(6, (1, 1), antialias=False), v2.CenterCrop(4), v2.Resize(5)],
+    "box after a flip": lambda: [v2.RandomHorizontalFlip(), v2.RandomResizedCrop(6)],
+    "two boxes": lambda: [v2.RandomResizedCrop(9), v2.RandomResizedCrop(6)],
+}
+
+
+@pytest.mark.parametrize("arrangement", ARRANGEMENTS)
+@pytest.mark.parametrize("name", TRAINING)
+def test_a_remembered_resized_crop_serves_other_boxes_and_sizes(name, arrangement, cpu):
+    pipeline, choose = v2.Compose(TRAINING[name]()), random.Random(0)
+    for seed in range(150):
+        shape = *choose.choice([(), (), (1,), (2,)]), 3, choose.randint(5, 9), choose.randint(5, 9)
+        image, results = ARRANGEMENTS[arrangement](noise(shape, torch.uint8, seed)), []
+        for run in (pipeline, torch_tvcuda.Compose(pipeline.transforms)):
+            torch.manual_seed(seed)
+            results.append((run(image), torch.rand(1)))
+        (wanted, their_next), (actual, our_next) = results
+        assert type(actual) is type(wanted) and torch.equal(actual, wanted) and our_next == their_next
+        assert actual.is_contiguous() == wanted.is_contiguous()
+
+
+def test_a_training_pipeline_is_planned_once_for_each_flip(backend):
+    pipeline = torch_tvcuda.Compose(TRAINING["plain"]())
+    pipeline.transforms[0].scale = (0.1, 0.3)
+    with mock.patch.object(Plan, "calls", autospec=True, side_effect=Plan.calls) as planned, backend.must_launch(40):
+        for side in range(30, 70):
+            pipeline(backend.put(noise((3, side, side + 3), torch.uint8)))
+    assert planned.call_count == 2
+
+
+def test_a_hook_or_a_method_that_comes_later_is_run(monkeypatch):
+    pipeline, image = torch_tvcuda.Compose(TRAINING["plain"]()), noise((3, 20, 30), torch.uint8)
+    assert all(pipeline(image).any() for _ in range(20))
+    with torch.nn.modules.module.register_module_forward_hook(lambda module, inputs, output: output * 0 + 1):
+        assert pipeline.forward(image).eq(1).all()
+    monkeypatch.setattr(v2.Normalize, "transform", lambda self, inpt, params: inpt * 0)
+    assert not pipeline(image).any()

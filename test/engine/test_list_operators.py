@@ -9,7 +9,7 @@ from replay import ragged
 
 from torch_tvcuda.drivers.generators import Randomness
 from torch_tvcuda.engine import families
-from torch_tvcuda.engine.codes import BOX_UNIFORMS, Filter, Projection
+from torch_tvcuda.engine.constants import BOX_UNIFORMS, Filter, Projection
 
 COUNT = 4
 

@@ -14,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch_tvcuda import functional
 from torch_tvcuda.check.cases import ARRANGEMENTS, CASES, noise
 from torch_tvcuda.engine import families
-from torch_tvcuda.engine.codes import DTYPES, Filter, Opcode, Projection, Reduction
+from torch_tvcuda.engine.constants import DTYPES, Filter, Opcode, Projection, Reduction
 
 ops = torch.ops.tvcuda
 

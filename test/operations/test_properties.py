@@ -21,7 +21,7 @@ import torch_tvcuda
 from torch_tvcuda import Compose, functional
 from torch_tvcuda.check.cases import FILTERS, Case, noise
 from torch_tvcuda.check.reference import expected, mismatch
-from torch_tvcuda.engine.codes import DTYPES
+from torch_tvcuda.engine.constants import DTYPES
 
 EXAMPLES = int(os.environ.get("TVCUDA_EXAMPLES", 1000))
 

@@ -13,7 +13,7 @@ from torchvision.transforms import v2
 from torch_tvcuda.drivers.batch.batch import Batch
 from torch_tvcuda.drivers.batch.draws import BatchDraws
 from torch_tvcuda.drivers.rules import RULES, Rule
-from torch_tvcuda.engine.codes import BOX_UNIFORMS
+from torch_tvcuda.engine.constants import BOX_UNIFORMS
 from torch_tvcuda.transforms.policies import POLICY_OPERATIONS
 
 COUNT = 3000

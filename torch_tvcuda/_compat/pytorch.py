@@ -50,6 +50,9 @@ def is_intercepted() -> bool:
     return torch.jit.is_tracing() or _are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
+NO_HOOKS: dict[str, Any] = {"_forward_hooks": {}, "_forward_pre_hooks": {}}  # as a module's attributes
+
+
 def has_hooks(attributes: dict[str, Any]) -> Any:
     """Whether calling a module with these attributes runs more than its `forward`."""
     own = attributes.get("_forward_hooks") or attributes.get("_forward_pre_hooks")

@@ -1,6 +1,7 @@
 """torchvision's private names."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import PIL.Image
@@ -43,22 +44,15 @@ def fill_for(transform: Any, kind: type) -> Any:
     return _get_fill(transform._fill, kind)
 
 
-def log_ratios(resized_crop: Any) -> torch.Tensor:
-    return resized_crop._log_ratio
-
-
 def policy_image(policy: Any, leaves: list[Any]) -> int:
     """The index of the one leaf that an auto-augment policy would transform."""
     return policy._flatten_and_extract_image_or_video((leaves,))[0][2]
 
 
-def policy_operations(policy: Any) -> dict[str, Any]:
-    """For each name, a function that gives its magnitudes, and whether they have a sign."""
-    return policy._AUGMENTATION_SPACE
-
-
-def sub_policies(policy: Any) -> list[Any]:
-    return policy._policies
+log_ratios = attrgetter("_log_ratio")  # of a random resized crop
+# For each operation's name: a function that gives its magnitudes, and whether they have a sign.
+policy_operations = attrgetter("_AUGMENTATION_SPACE")
+sub_policies = attrgetter("_policies")
 
 
 class Intercepted:

@@ -9,7 +9,7 @@ import torchvision
 from .. import functional
 from ..compose import Compose
 from ..engine.cards import could_have_kernels, why_no_kernels
-from ..engine.codes import DTYPES
+from ..engine.constants import DTYPES
 from ..engine.library import HAS_CUDA
 from ..explain import explain
 from .cases import ARRANGEMENTS, CASES, noise

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torchvision.transforms import InterpolationMode
 
-from ..engine.codes import DTYPES
+from ..engine.constants import DTYPES
 
 ALL = tuple(DTYPES)
 BYTES = (torch.uint8,)

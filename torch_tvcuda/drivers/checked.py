@@ -10,7 +10,7 @@ from torchvision.tv_tensors import BoundingBoxes, KeyPoints, TVTensor
 
 from .._compat.pytorch import keystr, tree_flatten_with_path, tree_map_only
 from .._compat.vision import is_pure_tensor
-from ..engine.limits import Unsupported
+from ..engine.constants import Unsupported
 from ..inputs.packed import Packed
 from ..inputs.reading import Reading, called, read
 from ..sources.arrays import channels_first, is_foreign, is_read_only

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torchvision.tv_tensors import Image, Video
 
+from .._compat.pytorch import NO_HOOKS, has_hooks
 from .._compat.tracing import is_compiling
 from ..engine.cache import MOST_PLANS, is_literal, plans, remember, traits
 from ..operations.records import ARGUMENT_ERRORS
@@ -37,9 +38,13 @@ class _Settings:
             own[self.box] = {name: value for name, value in own[self.box].items() if not torch.is_tensor(value)}
         self.can_remember = is_literal(own) and all(rule.retypes for rule in self.rules[: max(boxes, default=0)])
         copies = copy.deepcopy(own) if self.can_remember else []
-        self.attributes = [vars(each) | state for each, state in zip(transforms, copies)]
+        self.attributes = [vars(each) | NO_HOOKS | state for each, state in zip(transforms, copies)]
 
     def describe(self, transforms: Sequence[Any]) -> bool:
+        """A hook, or a method that was replaced on one of them, shows among its attributes."""
+        for rule, kind in zip(self.rules, self.kinds):
+            if rule.methods_of(kind) != rule.methods:
+                return False
         try:
             return list(map(vars, transforms)) == self.attributes and list(map(type, transforms)) == self.kinds
         except (ValueError, RuntimeError):  # an attribute has become an array
@@ -105,10 +110,12 @@ def _box_traits(source: tuple[Any, ...], box: Sequence[int], size: Sequence[int]
 def _settings_of(transforms: Sequence[Any]) -> _Settings | None:
     settings = _settings.get(identities := tuple(map(id, transforms)))
     if settings is None or (settings.can_remember and not settings.describe(transforms)):
+        if any(why_opaque(each, RULES[type(each)]) for each in transforms):
+            return None
         if len(_settings) >= MOST_PLANS:
             _settings.clear()
         settings = _settings[identities] = _Settings(transforms)
-    return settings if settings.can_remember and not any(map(why_opaque, transforms, settings.rules)) else None
+    return settings if settings.can_remember and not has_hooks(NO_HOOKS) else None  # which leaves the global ones
 
 
 def run_under_enable(transforms: Sequence[Any], inputs: tuple[Any, ...]) -> Any:

@@ -1,6 +1,6 @@
 """The record of a transform class, and what those records tell of a pipeline."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from torchvision.transforms import v2
@@ -47,6 +47,10 @@ class Rule:
     def record(self, transform: Any, sample: Any) -> None:
         """On one sample. It takes its random numbers exactly as the transform itself would."""
         sample.call(transform, "we cannot record it")
+
+    def record_drawn(self, transform: Any, sample: Any, box: Sequence[int] | None) -> None:
+        """In a pipeline that is about to be remembered, whose draws have been made."""
+        self.record(transform, sample)
 
     def run_whole(self, transform: Any, inputs: tuple[Any, ...]) -> Any:
         """For a class with an `entry`. NotImplemented leaves the call to torchvision."""

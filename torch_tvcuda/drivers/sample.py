@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._compat.pytorch import TreeSpec, tree_flatten, tree_unflatten
-from ..engine.limits import Unsupported
+from ..engine.constants import Unsupported
 from ..engine.plan import Plan
 from ..operations.records import Function, Operation
 from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES, finish, plan_for

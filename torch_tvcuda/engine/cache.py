@@ -9,7 +9,7 @@ from torchvision.transforms import InterpolationMode
 
 from .._compat.pytorch import has_function_mode, is_intercepted
 from .._compat.tracing import is_compiling
-from .codes import DTYPES
+from .constants import DTYPES
 from .families import run
 from .launch import moved_window
 from .packing import EAGER

@@ -6,7 +6,7 @@ import functools
 import torch
 
 from . import library
-from .limits import Unsupported
+from .constants import Unsupported
 
 OLDEST = (7, 5)  # as in setup.py
 

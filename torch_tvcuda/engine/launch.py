@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .codes import Border, Filter
+from .constants import Border, Filter
 from .each import Each, choose
 from .spec import ImageSpec
 from .stages import (

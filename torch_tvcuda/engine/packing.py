@@ -11,7 +11,7 @@ from torch.fx.experimental.symbolic_shapes import has_static_value
 
 from .._compat.tracing import is_traced
 from .cards import why_no_kernels
-from .codes import DTYPES
+from .constants import DTYPES
 from .each import Each
 from .stages import Operands, Step
 

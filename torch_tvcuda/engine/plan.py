@@ -7,12 +7,11 @@ from torch import Tensor
 
 from .._compat.pytorch import has_function_mode
 from .._compat.tracing import is_traced
-from .codes import Border, Dialect, Opcode, Reduction
+from .constants import MAX_PADDING, MAX_STEPS, Border, Dialect, Opcode, Reduction, Unsupported
 from .each import Each, same
 from .emitter import call_of
 from .families import Call, run
 from .launch import Launch, PerImageLaunch, Range
-from .limits import MAX_PADDING, MAX_STEPS, Unsupported
 from .packing import packer_for
 from .spec import ImageSpec
 from .stages import (

@@ -5,9 +5,8 @@ import math
 import torch
 
 from .._compat.tracing import surely
-from .codes import DTYPES, Dialect
+from .constants import DTYPES, MAX_CHANNELS, MAX_SIDE, Dialect, Unsupported
 from .each import Each
-from .limits import MAX_CHANNELS, MAX_SIDE, Unsupported
 
 # Dimensions, from the outermost in memory to the innermost.
 Order = tuple[int, ...]

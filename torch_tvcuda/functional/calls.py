@@ -10,7 +10,7 @@ from torchvision.tv_tensors import Mask
 
 from .._compat.pytorch import tree_leaves
 from .._compat.tracing import is_compiling
-from ..engine.limits import Unsupported
+from ..engine.constants import Unsupported
 from ..engine.stages import Copy, Pad, Resize, Stage, Strides, Warp
 from ..operations.records import OPERATIONS, OWN_OPERATIONS, Lowering
 from ..sources.arrays import (

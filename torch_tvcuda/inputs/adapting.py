@@ -12,8 +12,8 @@ from ..sources.arrays import Layout, channels_first, is_channels_last, is_foreig
 from ..sources.tensors import like, unwrapped
 from . import structure
 from .columns import Column, read_columns
-from .containers import alike_containers, entries, rebuilt
 from .reading import IMAGE_RANK
+from .structure import alike_containers, entries, rebuilt
 
 
 class Copied(PixelTransform):

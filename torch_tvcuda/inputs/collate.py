@@ -9,10 +9,9 @@ from torchvision.tv_tensors import BoundingBoxes, KeyPoints, TVTensor
 
 from .._compat.pytorch import tree_leaves
 from .columns import Column
-from .containers import alike_containers, entries, rebuilt
 from .packed import pack
 from .reading import IMAGE_RANK, is_untyped, shape_of
-from .structure import samples, take_apart
+from .structure import alike_containers, entries, rebuilt, samples, take_apart
 
 
 def collate(samples: Sequence[Any]) -> Any:

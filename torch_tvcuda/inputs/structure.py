@@ -13,7 +13,6 @@ from torchvision.tv_tensors import Image, TVTensor, Video
 from .._compat.pytorch import tree_leaves
 from ..sources.tensors import like
 from .columns import Column
-from .containers import alike_containers, entries, rebuilt
 from .packed import Packed
 from .reading import IMAGE_RANK, dtype_of, is_untyped, shape_of
 
@@ -173,3 +172,24 @@ def samples(structure: Any, items_of: Callable[[int], list[Any]], count: int) ->
         return samples(structure.each, items_of, count)
     parts = [samples(part, items_of, count) for _, part in entries(structure)]
     return [rebuilt(structure, [part[index] for part in parts]) for index in range(count)]
+
+
+def entries(container: Any) -> list[tuple[Any, Any]]:
+    return list(container.items() if isinstance(container, dict) else enumerate(container))
+
+
+def rebuilt(container: Any, parts: list[Any]) -> Any:
+    if isinstance(container, dict):
+        result = container.copy()
+        result.update(zip(container, parts))
+        return result
+    return type(container)(*parts) if hasattr(container, "_fields") else type(container)(parts)
+
+
+def alike_containers(values: list[Any]) -> bool:
+    first = values[0] if values else None
+    if isinstance(first, dict):
+        return all(isinstance(value, dict) and value.keys() == first.keys() for value in values)
+    return isinstance(first, (list, tuple)) and all(
+        isinstance(value, (list, tuple)) and len(value) == len(first) for value in values
+    )

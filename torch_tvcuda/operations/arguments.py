@@ -9,9 +9,8 @@ import torch
 from torchvision.transforms import InterpolationMode
 
 from .._compat.tracing import is_compiling
-from ..engine.codes import DTYPES, Dialect
+from ..engine.constants import DTYPES, MAX_SIDE, Dialect, Unsupported
 from ..engine.each import Each
-from ..engine.limits import MAX_SIDE, Unsupported
 from ..engine.spec import ImageSpec
 from ..sources.tensors import PLAIN_TYPES
 

@@ -4,8 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..engine.codes import DTYPES, Border
-from ..engine.limits import MAX_SIDE
+from ..engine.constants import DTYPES, MAX_SIDE, Border
 from ..engine.spec import ImageSpec
 from ..engine.stages import Pad, Stage
 from ..sources.wide import padded_as_words

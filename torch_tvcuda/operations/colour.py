@@ -8,9 +8,8 @@ from torchvision.transforms.v2 import functional as stock
 
 from .._compat.tracing import is_compiling
 from .._compat.vision import max_value, v1_kernels
-from ..engine.codes import Dialect, Opcode, Reduction
+from ..engine.constants import Dialect, Opcode, Reduction, Unsupported
 from ..engine.each import Each, varies
-from ..engine.limits import Unsupported
 from ..engine.spec import ImageSpec
 from ..engine.stages import Channels, Copy, Reduce, SelectChannels, Stage, Step, Strides
 from .arguments import Drawn, check_grey_or_rgb, integer, non_negative, number, span, v1_needs

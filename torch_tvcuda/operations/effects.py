@@ -6,9 +6,8 @@ from typing import Any
 import torch
 
 from .._compat.tracing import is_traced
-from ..engine.codes import DTYPES, Dialect
+from ..engine.constants import DTYPES, MAX_BLUR_RADIUS, Dialect, Unsupported
 from ..engine.each import Each, varies
-from ..engine.limits import MAX_BLUR_RADIUS, Unsupported
 from ..engine.packing import packer_for, uploaded
 from ..engine.spec import ImageSpec
 from ..engine.stages import AddNoise, Blur, Compress, Copy, Crop, Paste, Sharpen, Stage, Strides

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import torch
 
 from .._compat.tracing import is_exporting, surely
-from ..engine.codes import DTYPES, Border
+from ..engine.constants import DTYPES, Border, Unsupported
 from ..engine.each import Each, choose, larger, smaller
-from ..engine.limits import Unsupported
 from ..engine.spec import ImageSpec
 from ..engine.stages import Copy, Crop, Flip, Pad, Stage, Strides
 from .arguments import Fill, Size, broadcasts, check_sides, fill_values, integer, integers, one_of, v1_needs

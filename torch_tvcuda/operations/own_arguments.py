@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._compat.tracing import is_traced
-from ..engine.codes import DTYPES
+from ..engine.constants import DTYPES
 from ..sources.tensors import check_covered
 from .arguments import broadcasts, one_of
 

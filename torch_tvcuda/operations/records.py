@@ -12,8 +12,7 @@ from torchvision.tv_tensors import Mask
 
 from .._compat.vision import kernels_of, v1_kernels
 from ..engine.cache import Work, can_remember, key_of, plans, remember
-from ..engine.codes import Dialect
-from ..engine.limits import Unsupported
+from ..engine.constants import Dialect, Unsupported
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec
 from ..engine.stages import Stage

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..engine.codes import DTYPES
+from ..engine.constants import DTYPES
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec
 from ..engine.stages import Remap, Stage

@@ -10,9 +10,8 @@ from torchvision.transforms.v2 import functional as stock
 
 from .._compat.tracing import is_exporting, surely
 from .._compat.vision import resizes_in_fixed_point
-from ..engine.codes import NEAREST_FILTERS, Dialect, Filter
+from ..engine.constants import MAX_BETWEEN_PASSES, MAX_SIDE, NEAREST_FILTERS, Dialect, Filter, Unsupported
 from ..engine.each import Each, choose, larger, varies
-from ..engine.limits import MAX_BETWEEN_PASSES, MAX_SIDE, Unsupported
 from ..engine.spec import ImageSpec
 from ..engine.stages import Crop, Resize, Stage, Strides
 from .arguments import Interpolation, Size, check_sides, integer, integers, interpolation_name, v1_needs
@@ -23,7 +22,7 @@ from .values import NARROW_INTEGERS
 _TORCH_FUSES = torch.backends.cpu.get_cpu_capability().startswith("AVX") or platform.machine() == "aarch64"
 _BILINEAR_IS_FIXED_POINT = resizes_in_fixed_point(InterpolationMode.BILINEAR)
 _SMALL = 128  # in height plus width, up to which torch's CPU takes another kernel
-_BILINEAR = InterpolationMode.BILINEAR
+BILINEAR = InterpolationMode.BILINEAR
 
 # Without antialiasing, and with.
 _FILTERS = {
@@ -47,7 +46,7 @@ def _corrected_resize(
     function: Function,
     image: Tensor,
     size: Any,
-    interpolation: Any = _BILINEAR,
+    interpolation: Any = BILINEAR,
     max_size: Any = None,
     antialias: Any = True,
 ) -> torch.Tensor:
@@ -88,7 +87,7 @@ def _corrected_resized_crop(
     height: int,
     width: int,
     size: Any,
-    interpolation: Any = _BILINEAR,
+    interpolation: Any = BILINEAR,
     antialias: Any = True,
 ) -> Tensor:
     box = crop_from_near(stock.crop_image, image, top, left, height, width)
@@ -114,17 +113,10 @@ def resized_crop(
 
 
 def _resized(
-    image: ImageSpec,
-    rows: int,
-    columns: int,
-    gapless: bool,
-    size: Any,
-    interpolation: Any,
-    max_size: Any,
-    antialias: Any,
+    image: ImageSpec, rows: int, columns: int, gapless: bool, size: Any, kind: Any, max_size: Any, antialias: Any
 ) -> list[Stage]:
     """`rows`, `columns` and `gapless` describe the part of the image that is resized."""
-    mode = resize_mode(image, interpolation, antialias)
+    mode = resize_mode(image, kind, antialias)
     height, width = resized_size(rows, columns, size, max_size)
     if surely(height == rows) and surely(width == columns):
         return []

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from ..engine import families
-from ..engine.codes import Opcode, Statistic
-from ..engine.limits import MAX_CHANNELS, MAX_SIDE
+from ..engine.constants import MAX_CHANNELS, MAX_SIDE, Opcode, Statistic
 from ..engine.packing import uploaded
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec

@@ -1,11 +1,14 @@
 """The statistics of a region. One pass gives all that are wanted."""
 
+from functools import partial
+from typing import Any
+
 from torch import Tensor
 
 from ..engine import families
-from ..engine.codes import Statistic
+from ..engine.constants import Statistic
 from .own_arguments import check_dtype, check_images, for_each_image, regions
-from .records import own_operation
+from .records import OWN_OPERATIONS, own_operation
 
 
 def _measured(
@@ -23,28 +26,10 @@ def image_statistics(images: Tensor, roi: Tensor | None = None, roi_format: str 
     return tuple(_measured(Statistic.ALL, images, roi, roi_format))
 
 
-@own_operation
-def image_sum(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(Statistic.SUM, images, roi, roi_format)[0]
+def _one(wanted: int, images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh", mean: Any = None) -> Tensor:
+    return _measured(wanted, images, roi, roi_format, mean)[0]
 
 
-@own_operation
-def image_min(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(Statistic.MINIMUM, images, roi, roi_format)[0]
-
-
-@own_operation
-def image_max(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(Statistic.MAXIMUM, images, roi, roi_format)[0]
-
-
-@own_operation
-def image_mean(images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh") -> Tensor:
-    return _measured(Statistic.MEAN, images, roi, roi_format)[0]
-
-
-@own_operation
-def image_stddev(
-    images: Tensor, roi: Tensor | None = None, roi_format: str = "xywh", mean: Tensor | None = None
-) -> Tensor:
-    return _measured(Statistic.DEVIATION, images, roi, roi_format, mean)[0]
+_WANTED = {"sum": Statistic.SUM, "min": Statistic.MINIMUM, "max": Statistic.MAXIMUM, "mean": Statistic.MEAN}
+for _name, _wanted in {**_WANTED, "stddev": Statistic.DEVIATION}.items():
+    OWN_OPERATIONS[f"image_{_name}"] = partial(_one, _wanted)

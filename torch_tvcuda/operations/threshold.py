@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..engine.codes import Border, Opcode
+from ..engine.constants import Border, Opcode, Unsupported
 from ..engine.emitter import call_of
 from ..engine.families import run
 from ..engine.launch import Launch
-from ..engine.limits import Unsupported
 from ..engine.packing import PerImagePacker
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec

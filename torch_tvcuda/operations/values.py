@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torchvision.transforms.v2 import functional as stock
 
-from ..engine.codes import DTYPES, Opcode
-from ..engine.limits import MAX_CHANNELS, Unsupported
+from ..engine.constants import DTYPES, MAX_CHANNELS, Opcode, Unsupported
 from ..engine.spec import ImageSpec
 from ..engine.stages import Channels, InPlace, Stage, Step
 from .arguments import broadcasts, numbers, v1_needs

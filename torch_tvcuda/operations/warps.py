@@ -6,13 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torchvision.transforms import InterpolationMode
 
 from .._compat.pytorch import without_dispatch_modes
 from .._compat.vision import expanded_size, inverse_affine_matrix, perspective_coefficients, v1_expanded_size
-from ..engine.codes import Filter, Projection
+from ..engine.constants import Filter, Projection, Unsupported
 from ..engine.each import Each
-from ..engine.limits import Unsupported
 from ..engine.spec import ImageSpec
 from ..engine.stages import Copy, Flip, Stage, Transpose, Warp
 from .arguments import (
@@ -28,7 +26,7 @@ from .arguments import (
     v1_needs,
 )
 from .records import Function, InV1, operation
-from .resizes import saturating
+from .resizes import BILINEAR, saturating
 from .values import HALVES
 
 Points = Sequence[Sequence[float]]
@@ -139,15 +137,9 @@ def perspective(
 
 
 def _corrected_elastic(
-    function: Function,
-    image: Tensor,
-    displacement: Any,
-    interpolation: Any = InterpolationMode.BILINEAR,
-    fill: Any = None,
+    function: Function, image: Tensor, displacement: Any, interpolation: Any = BILINEAR, fill: Any = None
 ) -> Tensor:
-    return saturating(
-        lambda image: _in_float32(function, image, displacement, interpolation, fill), image, interpolation
-    )
+    return saturating(lambda own: _in_float32(function, own, displacement, interpolation, fill), image, interpolation)
 
 
 @operation(InV1(_in_float32, name="elastic_transform"), _corrected_elastic, moves_labels=True)

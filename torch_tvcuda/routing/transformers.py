@@ -19,7 +19,7 @@ from ..drivers.pending import Pending
 from ..drivers.sample import Sample
 from ..drivers.stacking import stacked
 from ..engine import families
-from ..engine.codes import Opcode
+from ..engine.constants import Opcode
 from ..engine.spec import ImageSpec
 from ..engine.stages import Stage, Step
 from ..operations import values

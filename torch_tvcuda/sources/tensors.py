@@ -9,7 +9,7 @@ from torchvision import tv_tensors
 from .._compat.pytorch import FakeTensor, FunctionalTensor, is_intercepted
 from .._compat.tracing import admit_tv_tensors, is_compiling, is_for_onnx
 from ..engine.cards import check_device
-from ..engine.limits import Unsupported
+from ..engine.constants import Unsupported
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec
 

@@ -11,8 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..engine.codes import DTYPES, NEAREST_FILTERS
-from ..engine.limits import Unsupported
+from ..engine.constants import DTYPES, NEAREST_FILTERS, Unsupported
 from ..engine.packing import packer_for
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec

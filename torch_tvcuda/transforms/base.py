@@ -69,7 +69,6 @@ class PerImage(V2Rule):
             leaves[index] = transform.transform(leaf, params)
 
     def record_drawn(self, transform: Any, sample: Sample, box: Any) -> None:
-        """For a pipeline that is about to be remembered, whose draws have been made."""
         if (self.takes_tensors and sample.is_lone_image) or indices_to_transform(transform, sample.leaves):
             self.apply_one(transform, sample, 0, dict(zip(BOX, box or ())))
 
@@ -142,6 +141,3 @@ class FixedV1(V1Rule):
 
     def apply_one(self, transform: Any, sample: Sample) -> None:
         self._apply(transform, sample)
-
-    def record_drawn(self, transform: Any, sample: Sample, box: None) -> None:
-        self.record(transform, sample)

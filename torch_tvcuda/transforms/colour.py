@@ -13,8 +13,8 @@ from ..drivers.batch.colour import Lowered, add_one_of, add_steps
 from ..drivers.batch.draws import BatchDraws
 from ..drivers.draws import drawing_cell
 from ..drivers.rules import Params
+from ..engine.constants import Unsupported
 from ..engine.each import Each
-from ..engine.limits import Unsupported
 from ..operations import colour
 from ..operations.arguments import Drawn
 from ..operations.records import OPERATIONS

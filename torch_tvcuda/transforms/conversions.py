@@ -12,7 +12,7 @@ from ..drivers.batch.batch import Batch
 from ..drivers.batch.colour import add_steps
 from ..drivers.rules import Params, Rule
 from ..drivers.sample import Sample
-from ..engine.limits import Unsupported
+from ..engine.constants import Unsupported
 from ..engine.stages import Copy
 from ..inputs.adapting import Copied
 from ..operations import values

@@ -11,9 +11,8 @@ from ..drivers.batch.draws import BatchDraws
 from ..drivers.batch.geometry import pad_batch, reframe, require_sides
 from ..drivers.rules import Params, Rule
 from ..drivers.sample import Sample
-from ..engine.codes import Border, Dialect
+from ..engine.constants import Border, Dialect, Unsupported
 from ..engine.each import Each, larger, same
-from ..engine.limits import Unsupported
 from ..engine.stages import Flip
 from ..operations import geometry
 from ..operations.records import OPERATIONS, Operation

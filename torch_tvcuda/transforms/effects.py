@@ -11,8 +11,8 @@ from torchvision.transforms import v2
 from ..drivers.batch.batch import Batch
 from ..drivers.batch.draws import BatchDraws
 from ..drivers.rules import Params
+from ..engine.constants import Unsupported
 from ..engine.each import Each, varies
-from ..engine.limits import Unsupported
 from ..engine.stages import AddNoise, Crop, Erase
 from ..operations import effects
 from ..operations.arguments import Drawn

@@ -14,8 +14,8 @@ from ..drivers.batch.colour import add_steps
 from ..drivers.batch.geometry import reframe, require_sides
 from ..drivers.rules import Params
 from ..drivers.sample import Sample
+from ..engine.constants import Unsupported
 from ..engine.each import varies
-from ..engine.limits import Unsupported
 from ..operations import borders, remap, standardize, threshold
 from ..operations.arguments import Interpolation, numbers
 from ..operations.records import Lowering, Operation
@@ -117,13 +117,14 @@ _LOWERINGS: dict[type, Lowering] = {
     Standardize: standardize.lower,
     Threshold: threshold.lower,
 }
+for _kind in _LOWERINGS:
+    _kind.__module__ = "torch_tvcuda.transforms"  # pickles name it by its public path
 
 
 @rule(Remap, Standardize)
 class _Ours(PerImage):
     def __init__(self, kind: type) -> None:
         super().__init__(kind)
-        kind.__module__ = "torch_tvcuda.transforms"  # pickles name it by its public path
         self.operation = Operation(kind.__name__, _LOWERINGS[kind], reads_pixels=kind is Standardize)
         self.moves_pixels = kind in (CopyMakeBorder, Remap)
 

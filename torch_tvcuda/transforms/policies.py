@@ -16,9 +16,8 @@ from ..drivers.batch.draws import BatchDraws
 from ..drivers.batch.geometry import affine_matrix, warp_batch
 from ..drivers.rules import Params
 from ..drivers.sample import Sample
-from ..engine.codes import Projection
+from ..engine.constants import Projection, Unsupported
 from ..engine.each import Each, choose
-from ..engine.limits import Unsupported
 from ..operations.arguments import Drawn
 from ..operations.records import OPERATIONS
 from ..sources.tensors import IMAGE_TYPES

@@ -15,7 +15,7 @@ from ..drivers.batch.geometry import reframe, resize_batch, resize_stages
 from ..drivers.draws import drawing_cell
 from ..drivers.rules import Params
 from ..drivers.sample import Sample
-from ..engine.codes import Dialect
+from ..engine.constants import Dialect
 from ..engine.each import Each, smaller
 from ..engine.spec import ImageSpec
 from ..engine.stages import Stage

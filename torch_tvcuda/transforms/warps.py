@@ -12,9 +12,8 @@ from ..drivers.batch.draws import BatchDraws
 from ..drivers.batch.geometry import affine_matrix, pivot_of, warp_batch
 from ..drivers.rules import Params
 from ..drivers.sample import Sample
-from ..engine.codes import Projection
+from ..engine.constants import Projection, Unsupported
 from ..engine.each import Each
-from ..engine.limits import Unsupported
 from ..functional import gaussian_blur
 from .base import MovesPixels, rule
 

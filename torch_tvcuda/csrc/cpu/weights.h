@@ -8,10 +8,9 @@ namespace tvcuda::cpu {
 namespace {
 
 // The weights of kLanes outputs, tap by tap, in loops that the compiler vectorises.
-template <class Real>
 class WeightBlock {
  public:
-  explicit WeightBlock(const Sampler<Real>& sampler)
+  explicit WeightBlock(const Sampler<double>& sampler)
       : sampler_(sampler), weights_(int64_t(sampler.max_taps()) * kLanes) {}
 
   // Outputs past the end of `outputs` repeat its last.
@@ -29,33 +28,33 @@ class WeightBlock {
   Stretch stretch(int i) const { return {first_[i], count_[i]}; }
   // Taps up to this one have a weight in every lane, zero past the lane's own count.
   int taps() const { return taps_; }
-  const Real* tap(int k) const { return &weights_[int64_t(k) * kLanes]; }
+  const double* tap(int k) const { return &weights_[int64_t(k) * kLanes]; }
   // Over every block so far.
-  Real largest() const { return *std::max_element(largest_, largest_ + kLanes); }
+  double largest() const { return *std::max_element(largest_, largest_ + kLanes); }
 
  private:
   template <Filter kFilter>
   void normalise(const int (&outputs)[kLanes]) {
-    Sampler<Real> sampler = sampler_;
+    Sampler<double> sampler = sampler_;
     sampler.filter = kFilter;
-    Real offsets[kLanes], totals[kLanes] = {};
+    double offsets[kLanes], totals[kLanes] = {};
     int most = 0;
     TV_VECTORISE
     for (int i = 0; i < kLanes; ++i) {
-      const Taps<Real> taps = sampler.taps(outputs[i]);
+      const Taps<double> taps = sampler.taps(outputs[i]);
       first_[i] = taps.first, count_[i] = taps.count, offsets[i] = taps.offset;
     }
     for (int i = 0; i < kLanes; ++i) most = greater(most, count_[i]);
     for (int k = 0; k < most; ++k) {
-      Real* weights = &weights_[int64_t(k) * kLanes];
+      double* weights = &weights_[int64_t(k) * kLanes];
       TV_VECTORISE
       for (int i = 0; i < kLanes; ++i) {
-        const Real weight = sampler.weight({0, 0, offsets[i]}, k);
+        const double weight = sampler.weight({0, 0, offsets[i]}, k);
         totals[i] += weights[i] = k < count_[i] ? weight : 0;
       }
     }
     for (int k = 0; k < most; ++k) {
-      Real* weights = &weights_[int64_t(k) * kLanes];
+      double* weights = &weights_[int64_t(k) * kLanes];
       TV_VECTORISE
       for (int i = 0; i < kLanes; ++i) largest_[i] = greater(largest_[i], weights[i] /= totals[i]);
     }
@@ -64,11 +63,11 @@ class WeightBlock {
 
   // Taps past an edge are added to the edge's. As in torch, partial sums count as largest too.
   void merge_overhang(const int (&outputs)[kLanes]) {
-    const Sampler<Real> sampler = sampler_;
+    const Sampler<double> sampler = sampler_;
     taps_ = sampler.taps(0).count;
     std::fill_n(weights_.data(), taps_ * kLanes, 0);
     for (int i = 0; i < kLanes; ++i) {
-      const Taps<Real> taps = sampler.taps(outputs[i]);
+      const Taps<double> taps = sampler.taps(outputs[i]);
       first_[i] = sampler.inside(taps.first);
       for (int k = 0; k < taps.count; ++k) {
         const int slot = sampler.inside(taps.first + k) - first_[i];
@@ -78,10 +77,10 @@ class WeightBlock {
     }
   }
 
-  Sampler<Real> sampler_;
-  Scratch<Real> weights_;
+  Sampler<double> sampler_;
+  Scratch<double> weights_;
   int first_[kLanes], count_[kLanes], taps_;
-  Real largest_[kLanes] = {};
+  double largest_[kLanes] = {};
 };
 
 template <class Weight>
@@ -97,7 +96,7 @@ struct Weights {
 
   Weight* of(int output) const { return values.data() + int64_t(output) * pitch; }
 
-  void tabulate(WeightBlock<Weight>& block, Range kept) {
+  void tabulate(WeightBlock& block, Range kept) {
     for (int first = 0; first < kept.length; first += kLanes) {
       block.compute(kept, first);
       for (int i = 0; i < kLanes; ++i) stretches[first + i] = block.stretch(i);
@@ -115,7 +114,7 @@ struct FixedWeights : Weights<int16_t> {
 
   FixedWeights(const Sampler<double>& sampler, int outputs, Range kept)
       : Weights(kept.length, sampler.max_taps()) {
-    WeightBlock<double> block(sampler);
+    WeightBlock block(sampler);
     Weights<double> exact(kept.length, pitch);
     exact.tabulate(block, kept);
     std::copy_n(exact.stretches.data(), kept.length, stretches.data());

@@ -10,8 +10,8 @@ from torchvision.tv_tensors import BoundingBoxes, Image, KeyPoints, Mask, TVTens
 
 from ..._compat.tracing import is_traced
 from ...engine.cards import why_no_kernels
+from ...engine.constants import Unsupported
 from ...engine.each import Each, choose, same, varies
-from ...engine.limits import Unsupported
 from ...engine.plan import PerImagePlan
 from ...engine.stages import Copy, Stage
 from ...inputs import structure

@@ -5,9 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ...engine.codes import Opcode
+from ...engine.constants import Opcode, Unsupported
 from ...engine.each import choose
-from ...engine.limits import Unsupported
 from ...engine.packing import widened
 from ...engine.spec import ImageSpec
 from ...engine.stages import Channels, Reduce, Stage, Step

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..._compat.tracing import is_exporting
 from ...engine import families
-from ...engine.codes import BOX_UNIFORMS
+from ...engine.constants import BOX_UNIFORMS
 from ...engine.each import Each
 from ...engine.packing import CPU, PerImagePacker, uploaded
 from ..generators import HOLDS_NO_GENERATOR, Randomness, draw_from, is_capturing

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from ..._compat.vision import fill_for
-from ...engine.codes import Projection
+from ...engine.constants import MAX_BETWEEN_PASSES, MAX_SIDE, Projection, Unsupported
 from ...engine.each import Each, same, varies
-from ...engine.limits import MAX_BETWEEN_PASSES, MAX_SIDE, Unsupported
 from ...engine.stages import Crop, Pad, Resize, Stage
 from ...operations.geometry import MIRRORS, border_of, can_mirror
 from ...operations.resizes import fits_between_passes, resize_mode, resize_stage

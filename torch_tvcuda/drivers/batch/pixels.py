@@ -14,10 +14,9 @@ from torch import Tensor
 from torchvision.tv_tensors import Mask
 
 from ..._compat.pytorch import DisableTorchFunctionSubclass
-from ...engine.codes import DTYPES
+from ...engine.constants import DTYPES, MAX_SIDE, Unsupported
 from ...engine.each import Each, varies
 from ...engine.emitter import run_into
-from ...engine.limits import MAX_SIDE, Unsupported
 from ...engine.plan import PerImagePlan
 from ...engine.spec import ImageSpec
 from ...engine.stages import Erase

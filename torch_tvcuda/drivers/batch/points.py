@@ -8,8 +8,8 @@ from torch import Tensor
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 from torchvision.tv_tensors import BoundingBoxFormat, KeyPoints, is_rotated_bounding_format
 
+from ...engine.constants import Unsupported
 from ...engine.each import Each
-from ...engine.limits import Unsupported
 from ...engine.packing import uploaded
 from ...inputs.columns import Column
 from ...sources.tensors import like, plain

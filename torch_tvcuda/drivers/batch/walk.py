@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ...engine.limits import Unsupported
+from ...engine.constants import Unsupported
 from ..rules import RULES, UNKNOWN, Rule, nearest_rule, why_opaque
 from .batch import Batch
 
