@@ -10,7 +10,7 @@ from torchvision.tv_tensors import Image, Mask, Video
 
 
 def is_compiling() -> bool:
-    """By torch.compile or torch.export."""
+    """Whether torch.compile or torch.export is tracing this thread."""
     return is_dynamo_compiling() or (torch.compiler._is_compiling_flag and TracingContext.try_get() is not None)
 
 
@@ -20,7 +20,7 @@ def is_exporting() -> bool:
 
 
 def is_for_onnx() -> bool:
-    """ONNX has none of our operators."""
+    """Whether the ONNX exporter is tracing, which knows none of our operators."""
     return is_compiling() and _is_in_onnx_export()
 
 
@@ -38,7 +38,7 @@ def admit_tv_tensors() -> None:
 
 
 def surely(condition: Any) -> bool:
-    """For a shortcut. An exported program cannot be compiled again, so it takes only those that suit all its sizes."""
+    """A condition for a shortcut. An exported program cannot recompile, so there it must hold for every size."""
     is_symbolic = torch.compiler._is_exporting_flag and is_compiling() and not isinstance(condition, torch.Tensor)
     return statically_known_true(condition) if is_symbolic else condition
 

@@ -57,7 +57,7 @@ class Randomness:
         return _stream_of, (self.generator,)
 
     def mark_as_inherited(self) -> None:
-        """Flips a bit that no draw depends on, so that even seeding it as the parent did shows."""
+        """Flips a bit that no draw depends on, so that we can tell later whether the worker has seeded it."""
         self._inherited = self.generator.get_state()
         self._inherited[_SPENT_BYTE] ^= 1
         self.generator.set_state(self._inherited)
@@ -96,7 +96,7 @@ def _seed_python_and_numpy(seed: int) -> None:
 
 @contextlib.contextmanager
 def _seeding_python_and_numpy(generator: torch.Generator) -> Iterator[None]:
-    """Their generators are the whole process's, so threads take turns. Ours advances only if they are used."""
+    """Seeds `random` and NumPy from a generator, which advances only if they are used. Threads take turns."""
     seed = zlib.crc32(generator.get_state().numpy().tobytes())
     with _TURN:
         python, numpy = random.getstate(), np.random.get_state(legacy=False)
@@ -155,7 +155,7 @@ def _generator_in_state(state: bytes, device: torch.device = CPU) -> torch.Gener
 
 
 def _stream_in_state(state: bytes) -> Randomness:
-    """Format 0.2's."""
+    """Rebuilds a generator from a pickle of release 0.2."""
     return Randomness(_generator_in_state(state))
 
 

@@ -101,7 +101,7 @@ def _box_traits(source: tuple[Any, ...], box: Sequence[int], size: Sequence[int]
     shape, strides, *rest = source
     *_, channels, height, width = shape
     if (box[2] == size[0] and box[3] == size[1]) or size[1] > _LONGEST:
-        return None  # the first needs no resize
+        return None  # a box of the wanted size has no resize in its plan
     if strides == (height * width, width, 1) or strides == (1, width * channels, channels):
         shape, strides = channels, strides[0] == 1
     return shape, strides, box[2] == height, box[3] == width, *rest
@@ -115,10 +115,10 @@ def _settings_of(transforms: Sequence[Any]) -> _Settings | None:
         if len(_settings) >= MOST_PLANS:
             _settings.clear()
         settings = _settings[identities] = _Settings(transforms)
-    return settings if settings.can_remember and not has_hooks(NO_HOOKS) else None  # which leaves the global ones
+    return settings if settings.can_remember and not has_hooks(NO_HOOKS) else None  # global hooks may have come
 
 
 def run_under_enable(transforms: Sequence[Any], inputs: tuple[Any, ...]) -> Any:
-    """There torchvision raises its own errors, and finds the image by its own rule."""
+    """Runs one of torchvision's Composes. It keeps torchvision's errors, and its way to find the image."""
     result = run_remembered(transforms, inputs, ARGUMENT_ERRORS)
     return run_sample(transforms, Sample(inputs, ARGUMENT_ERRORS)) if result is None else result

@@ -41,7 +41,7 @@ class Rule:
         self.vectorises = type(self).apply_many is not Rule.apply_many
 
     def methods_of(self, kind: Any) -> Any:
-        """Those whose replacement would make the rule wrong."""
+        """The methods whose replacement would make this rule wrong."""
         return None
 
     def record(self, transform: Any, sample: Any) -> None:
@@ -83,7 +83,7 @@ def register(kind: type, rule: Rule) -> None:
 
 
 def nearest_rule(transform: Any) -> Rule:
-    """That of its class, or of the nearest base that has one."""
+    """The rule of its class, or of the nearest base class that has one."""
     for kind in type(transform).__mro__:
         if kind in RULES:
             return RULES[kind]
@@ -122,7 +122,7 @@ def takes_arrays(transforms: Iterable[Any]) -> bool:
 
 
 def runs_other_code(transforms: Iterable[Any]) -> bool:
-    """Than v2's and ours. Such code may change its input, and draw from any generator."""
+    """Whether a step is neither v2's nor ours. Such code may change its input, and draw from any generator."""
     return any(
         rule.runs_other_code
         or not type(step).__module__.startswith((v2.__name__, "torch_tvcuda"))

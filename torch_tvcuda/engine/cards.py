@@ -45,6 +45,6 @@ def _kernel_error(index: int) -> bytes | None:
 
 
 def check_device(device: torch.device) -> None:
-    """For any but the CPU."""
+    """Raises Unsupported for a device, other than the CPU, that has no kernels."""
     if reason := why_no_kernels(device) if device.type == "cuda" else f"this build has no kernels for {device.type}":
         raise Unsupported(reason)

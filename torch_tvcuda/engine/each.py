@@ -14,7 +14,7 @@ def choose(condition: Each, chosen: Each, otherwise: Each) -> Each:
 
 
 def same(first: Each, second: Each) -> bool:
-    """Whether they are equal whatever was drawn."""
+    """Whether two values are known to be equal, without reading a tensor."""
     if isinstance(first, torch.Tensor) or isinstance(second, torch.Tensor):
         return first is second
     return first == second

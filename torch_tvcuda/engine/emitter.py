@@ -13,7 +13,7 @@ from .stages import AddNoise, Blur, Erase, Operands, Paste, Reduce, Remap, Resiz
 
 
 def call_of(launch: Launch, packer: Packer) -> Call:
-    """For one tensor of images, of which it makes another."""
+    """The call that runs a launch on one tensor of images, and returns a new one."""
     y, x, core, name = launch.source_y, launch.source_x, launch.core, launch.family
     program = packer.program(launch.steps) if launch.steps else None
     if program is not None and isinstance(core, Operands):
@@ -38,7 +38,7 @@ def call_of(launch: Launch, packer: Packer) -> Call:
 
 
 def run_into(launch: Launch, out: list[Tensor], images: list[Tensor], packer: Packer) -> None:
-    """For lists of tensors, in which each image may have its own size."""
+    """Runs a launch from one list of tensors into another. Each image may have its own size."""
     core: Any = launch.core
     if isinstance(core, Erase):
         return families.erase_(out, packer.integers([*core.box, core.offset]), core.values)
@@ -59,7 +59,7 @@ _LEAVE = -1  # the mode of an image whose result another call writes
 
 
 def _parameters(launch: Launch, core: Any, packer: Packer, modes: tuple[Any, ...] = ()) -> tuple[Any, ...]:
-    """Those between the images and the program. Only the operators for lists take `modes`, and they need no size."""
+    """The arguments between the images and the program. The operators for lists take `modes`, and no size."""
     if core is None or isinstance(core, Resize):
         window, fill = packer.integers(launch.window()), packer.fill(launch.fill)
         size = () if modes else ([launch.y.length, launch.x.length],)

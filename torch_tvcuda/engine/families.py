@@ -37,8 +37,8 @@ erase_ = _families.erase_.default
 draw_boxes = _families.draw_boxes.default
 
 
-# The name of an operator or function here and its arguments; and before that, the channels to which the image is
-# repeated, or 0, and the index of its crop.
+# The name of an operator or function in this module, and its arguments. The last two fields make a view to call it on:
+# the number of channels to repeat the image to, or 0, and the index of a crop, or None.
 Call = tuple[str, tuple[Any, ...], int, Any]
 
 

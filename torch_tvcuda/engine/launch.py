@@ -99,7 +99,7 @@ class Launch:
         self.border, self.fill, self.pads = stage.border, stage.fill, True
 
     def window(self) -> list[Each]:
-        """The row of a gather, or of a resample."""
+        """The parameters that say which source pixels a gather or a resample reads."""
         (top, left, height, width), y, x, core = self.box, self.source_y, self.source_x, self.core
         row = [top, height, y.start, y.flip, left, width, x.start, x.flip, self.border]
         if isinstance(core, Resize):

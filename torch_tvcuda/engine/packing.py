@@ -61,7 +61,7 @@ class PerImagePacker(Packer):
         self.readable = readable  # whether the host may look at the values
 
     def each(self, value: float | Tensor, dtype: torch.dtype) -> Tensor:
-        """A value for each image. Nobody may change it."""
+        """A tensor with a value for each image. It may be cached, so do not change it."""
         if self.readable and type(value) in (int, float):
             return _cached_repeat(value, self.count, dtype)
         if isinstance(value, Tensor):
@@ -109,7 +109,7 @@ def _traced_row(values: Sequence[float], dtype: torch.dtype, device: torch.devic
 
 
 def widened(operands: tuple[float, ...], width: int) -> tuple[float, ...]:
-    """The last operand serves all further channels."""
+    """Repeats the last operand until there are `width`."""
     return (*operands, *operands[-1:] * (width - len(operands)))
 
 
@@ -141,7 +141,7 @@ def with_operands(program: torch.Tensor, operands: Operands) -> torch.Tensor:
 
 
 def uploaded(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Without waiting for the device."""
+    """Copies a tensor to the device, without waiting for the device."""
     if tensor.is_cpu and device.type == "cuda" and not why_no_kernels(device):
         return torch.ops.tvcuda.upload(torch.empty(0, device=device), tensor)
     return tensor.to(device)

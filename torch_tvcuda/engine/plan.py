@@ -40,7 +40,7 @@ class Plan:
     """An image and the launches that are still to run on it."""
 
     launch_type = Launch
-    follows_strides = False  # into the rarer orders, which an operator's fake could not
+    follows_strides = False  # whether the result also takes rare orders of memory, which a trace cannot give
     transposes = False
 
     def __init__(self, images: torch.Tensor, is_mask: bool = False) -> None:
@@ -128,12 +128,12 @@ class Plan:
         return all(launch.family == "view" for launch in self.launches)
 
     def _can_overwrite_source(self) -> bool:
-        # Nobody can see whether an intermediate was overwritten, and shared elements cannot be.
+        # Only the caller's own tensor needs to change in place, and one with a stride of 0 cannot.
         source = self.source
         return self.is_view() and all(stride > 0 or size == 1 for size, stride in zip(source.shape, source.stride()))
 
     def _add_core(self, core: Core) -> None:
-        """These read finished pixels, or a view of them."""
+        """Adds a core other than a resize. Those need finished pixels, or a view of them."""
         spec, launch = self.spec, self.launches[-1]
         if isinstance(core, Paste):
             self.overwrites_source = core.in_place and self._can_overwrite_source()
@@ -183,14 +183,14 @@ class Plan:
 
 
 def _only_brightens(launch: Launch) -> bool:
-    """With one factor for the whole batch."""
+    """Whether a launch does nothing but brighten, by one factor for the whole batch."""
     if type(launch) is not Launch or launch.core is not None or launch.family != "pixel" or len(launch.steps) != 1:
         return False
     return launch.steps[0].opcode % Dialect.V1 == Opcode.BRIGHTNESS
 
 
 def _is_vast(spec: ImageSpec) -> bool:
-    """A resize does not take so much padding unseen. Made first, it fits in memory or fails at once."""
+    """Whether a padded image is too large to fold into a resize. Stored first, it fits in memory or fails at once."""
     return type(spec.height) is type(spec.width) is int and spec.height * spec.width > MAX_PADDING
 
 
@@ -204,7 +204,7 @@ class PerImagePlan(Plan):
         self.launches = [PerImageLaunch(spec)]
 
     def add_where(self, active: Tensor | None, stages: Iterable[Stage]) -> None:
-        """Stages that start with a core, which the other images skip."""
+        """Adds stages that start with a core, which only the `active` images run."""
         self.add(stages)
         self.launches[-1].active = active
 

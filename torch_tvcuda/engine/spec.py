@@ -41,7 +41,7 @@ class ImageSpec:
 
     @property
     def channels_last(self) -> bool:
-        """Whether torch would say so of the tensor as it is."""
+        """Whether torch would take the tensor, as it is, for channels-last."""
         return self.interleaved and self.source.ndim == 4 and not self.short_batch
 
     @property
@@ -50,7 +50,7 @@ class ImageSpec:
         return self.channels_last if self.dialect == Dialect.V1 else self.interleaved and not self.single
 
     def stays_gapless(self, height: Each, width: Each) -> bool:
-        """After a crop to this size."""
+        """Whether interleaved rows would still adjoin after a crop to this size."""
         is_whole = self.interleaved and self.gapless and surely(width == self.width)
         return is_whole and (self.single or surely(height == self.height))
 
@@ -65,7 +65,7 @@ class ImageSpec:
         self.order = None if seen[0] in seen[1:] else order
 
     def sized(self, height: Each, width: Each) -> "ImageSpec":
-        """A planar image of the same kind."""
+        """The description of a planar image like this one, at another size."""
         other = object.__new__(ImageSpec)
         other.source, other.channels, other.dtype, other.is_mask = self.source, self.channels, self.dtype, self.is_mask
         other.height, other.width = height, width

@@ -98,7 +98,7 @@ def call_extra(name: str, inpt: Any, *arguments: Any, keeps_type: bool = True) -
 
 
 def on_images(name: str, inpt: Any, layout: Layout, stream: torch.cuda.Stream | None, *arguments: Any) -> torch.Tensor:
-    """The same, for one that makes images."""
+    """Runs an operation that torchvision lacks and that makes images, with a layout and a stream."""
     if is_adapted(inpt, layout):
         return adapted(inpt, layout, lambda images: on_images(name, images, None, stream, *arguments))
     if type(inpt) is Mask and inpt.dim() == 2:

@@ -10,7 +10,7 @@ from .reading import Reading, read
 
 
 class Column:
-    """As such it passes through unchanged. `data` is a list or a tensor with an item for each sample, or shared."""
+    """This base passes through unchanged. `data` has an item for each sample, or is one value that they share."""
 
     was_dense = False
 

@@ -22,7 +22,7 @@ IMAGE_RANK = 3
 
 
 class Reading(NamedTuple):
-    """Each message is an error once a transform needs the answer."""
+    """Which item is the image. Each message becomes an error once a transform needs the answer."""
 
     image: int | None
     doubt: str | None = None  # another item may be an image
@@ -34,7 +34,7 @@ def is_untyped(item: Any) -> bool:
 
 
 def shape_of(untyped: Any) -> tuple[int, ...]:
-    """DLPack asks no array for a shape."""
+    """DLPack does not require an array to have a `shape`, so one without is imported first."""
     return tuple((untyped if hasattr(untyped, "shape") else imported(untyped)).shape)
 
 

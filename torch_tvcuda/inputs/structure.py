@@ -61,7 +61,7 @@ def _of_batch(value: Any, name: str, beside: list[Any], columns: list[Column], l
 
 
 def of_one_sample(inputs: tuple[Any, ...], columns: list[Column]) -> Any:
-    """The same without per_sample, where every container holds parts."""
+    """Like `take_apart`, for one sample, in which every container holds parts."""
     if len(inputs) > 1:
         return tuple([_of_part(value, f"argument {index}", columns) for index, value in enumerate(inputs)])
     return _of_part(inputs[0], "the sample", columns)
@@ -80,7 +80,7 @@ def _is_batch(value: Any) -> bool:
 
 
 def _count(value: Any) -> int | None:
-    """Of the samples that it would hold."""
+    """How many samples a value would hold as a batch, or None."""
     if isinstance(value, (list, tuple, Packed)):
         return len(value)
     return shape_of(value)[0] if _is_batch(value) or (is_untyped(value) and len(shape_of(value)) > 0) else None

@@ -102,7 +102,7 @@ def plain_tensor(value: torch.Tensor, name: str) -> torch.Tensor:
 
 
 def numbers(values: Any, name: str) -> tuple[float, ...]:
-    """One number, or one a channel."""
+    """Reads one number, or one for each channel."""
     if not isinstance(values, (list, tuple)):
         if isinstance(values, torch.Tensor) and (
             is_compiling() or type(values) is not torch.Tensor or not values.is_cpu or values.requires_grad

@@ -27,7 +27,7 @@ def check_images(images: Tensor) -> None:
 
 
 def border_values(value: Values, channels: int, dtype: torch.dtype) -> list[Any]:
-    """One, or one a channel, as the dtype holds them. Integers round and saturate."""
+    """Reads one value, or one for each channel, as the dtype holds it. Integers round and saturate."""
     values: list[Any] = list(value) if isinstance(value, (list, tuple)) else [0 if value is None else value]
     if not broadcasts(len(values), channels):
         raise ValueError(f"value must have 1 or {channels} numbers, got {len(values)}")
@@ -58,7 +58,7 @@ def check_whole_numbers(roi: Tensor) -> None:
 
 
 def is_readable(values: Tensor) -> bool:
-    """Without waiting for a device, and outside a trace."""
+    """Whether the host can read these values at once: they are on the CPU, and not in a trace."""
     return values.is_cpu and not is_traced(values)
 
 

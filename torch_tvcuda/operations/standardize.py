@@ -76,7 +76,7 @@ def standardize(
 
 
 def _for_each_group(given: Tensor | None, name: str, values: Tensor, reduced: list[int]) -> Tensor | None:
-    """With the shape of `values`, but for ones at `reduced`."""
+    """Broadcasts a given mean or deviation to the shape of `values`, with 1 in the reduced dimensions."""
     if given is None:
         return None
     shape = [1 if dim in reduced else size for dim, size in enumerate(values.shape)]

@@ -167,7 +167,7 @@ def _pair(values: Any, name: str) -> list[float]:
 
 
 def _pivot(image: ImageSpec, center: Sequence[float] | None) -> list[float]:
-    """From the image's centre."""
+    """The point that a warp turns about, counted from the image's centre."""
     if center is None:
         return [0.0, 0.0]
     x, y = _pair(center, "center")

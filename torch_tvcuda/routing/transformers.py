@@ -89,7 +89,7 @@ def _fused(module: ModuleType, key: str, stock: Kernel) -> Kernel:
 
 
 def _rescaling(stock: Kernel) -> Kernel:
-    """Nearly every processor calls this one, which would make three passes."""
+    """Nearly every processor calls rescale_and_normalize, which would make three passes."""
 
     @functools.wraps(stock)
     def rescale_and_normalize(
@@ -122,7 +122,7 @@ def _rescaling(stock: Kernel) -> Kernel:
 
 
 def _planar(stock: Kernel) -> Kernel:
-    """This one makes each image contiguous, which for decoded RGB takes torch longer than all our work."""
+    """process_image makes each image contiguous, which for decoded RGB takes torch longer than all our work."""
 
     @functools.wraps(stock)
     def process_image(self: Any, image: Any, *args: Any, **kwargs: Any) -> Any:

@@ -53,7 +53,7 @@ def imported(array: Any) -> Tensor:
 
 
 def layout_of(value: Any, layout: Layout) -> Any:
-    """The one given, or that a cvcuda.Tensor carries."""
+    """The layout that was given, or else the one that a cvcuda.Tensor carries."""
     own = getattr(value, "layout", None) if is_foreign(value) else None
     own = None if own is None else str(own) or None
     if layout is not None and own in _AXIS_ORDERS and own != layout:
@@ -62,7 +62,7 @@ def layout_of(value: Any, layout: Layout) -> Any:
 
 
 def channels_first(value: Any, layout: Layout) -> Tensor:
-    """A view, with the axes that the kernels take."""
+    """A view of an array or a tensor, with its axes as (..., C, H, W)."""
     images = imported(value)
     if layout is not None and layout not in _AXIS_ORDERS:
         raise ValueError(f"layout must be one of {', '.join(_AXIS_ORDERS)}, got {layout!r}")
@@ -78,7 +78,7 @@ def is_channels_last(layout: Layout) -> bool:
 
 
 def restored(result: Any, source: Tensor, layout: Layout, read_only: bool) -> Any:
-    """A view of the source stays one, if the source may be written."""
+    """Gives a result the caller's layout. A view of a read-only source becomes a copy."""
     if isinstance(result, (list, tuple)):
         return type(result)(restored(part, source, layout, read_only) for part in result)
     if is_channels_last(layout):

@@ -69,7 +69,7 @@ def finish(plan: Plan, inpt: torch.Tensor) -> torch.Tensor:
 
 
 def like(tensor: Tensor, model: Tensor) -> Tensor:
-    """With the type of `model` and its attributes, such as a box format."""
+    """Gives a tensor the type of `model` and its attributes, such as a box format."""
     if type(model) in PLAIN_TYPES:
         return tensor
     result = tensor.as_subclass(type(model))

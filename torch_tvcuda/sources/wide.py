@@ -26,7 +26,7 @@ def split(planes: Tensor, word: torch.dtype = torch.uint8) -> Tensor:
 
 
 def joined(images: Tensor, dtype: torch.dtype) -> Tensor:
-    """The reverse. Words must be interleaved."""
+    """Undoes `split`. The words must be interleaved."""
     if dtype in DTYPES:
         return images.squeeze(-3)
     return images.movedim(-3, -1).view(dtype).squeeze(-1)
@@ -72,7 +72,7 @@ def moved_as_bytes(planes: Tensor, lower: Callable[[ImageSpec], list[Stage]]) ->
 
 
 def padded_as_words(images: Tensor, pad: Pad) -> Tensor:
-    """Any dtype, with a fill for each channel, and in the same order of memory."""
+    """Pads images of any dtype, with a fill for each channel, and keeps their order of memory."""
     dtype, is_split = images.dtype, images.itemsize > 4
     word = {1: torch.uint8, 2: torch.float16}.get(images.itemsize, torch.float32)
     # The kernel takes a word's bits from the low end of an int32.

@@ -65,7 +65,7 @@ class _ResizedCrop(MovesPixels):
     resizes_a_drawn_box = True
 
     def draw_box(self, transform: Any, height: int, width: int) -> tuple[int, int, int, int]:
-        """For sides of up to MAX_SIDE, which a float32 cell counts exactly."""
+        """Draws as torchvision does, for sides of up to MAX_SIDE, which a float32 counts exactly."""
         cell, scales, ratios = drawing_cell(), transform.scale, log_ratios(transform).tolist()
         for _ in range(10):
             area = height * width * cell.uniform_(*scales).item()

@@ -164,7 +164,7 @@ class Batch:
                     raise ValueError(f"{column.name_of(index)} has size {own}, but its image has {wanted}")
 
     def sides(self) -> tuple[Each, Each]:
-        """Of every image, active or not."""
+        """The height and width of every image, whether it is active or not."""
         spec = self.images[0].plan.spec
         return spec.height, spec.width
 
@@ -180,20 +180,20 @@ class Batch:
         return [lower(column.spec(self.height, self.width), *arguments, **keywords) for column in self.images]
 
     def add_where(self, active: Tensor | None, lowered: list[list[Stage]]) -> None:
-        """For stages that start with a core, which the other images skip."""
+        """Adds stages that start with a core, which only the `active` images run."""
         for column, stages in zip(self.images, lowered):
             if stages:
                 column.plan.add_where(active, stages)
 
     def either(self, value: Any, otherwise: Any) -> Any:
-        """`value` for the active images."""
+        """Gives `value` for the active images, and `otherwise` for the rest."""
         return value if self.active is None else choose(self.active, value, otherwise)
 
     def among_active(self, chosen: Any) -> Any:
         return chosen if self.active is None else self.active & chosen
 
     def require(self, holds: Any, message: str, error: type[Exception] = ValueError) -> None:
-        """Draws in a graph cannot be checked. The kernels are safe for any."""
+        """Raises an error that names the first image for which `holds` fails. A graph's draws go unchecked."""
         if isinstance(holds, Tensor):
             of_sizes_alone = self.draws.captured and holds.is_cpu and self.active is None
             if (self.draws.readable or of_sizes_alone) and (failed := self.among_active(~holds)).any():
@@ -202,7 +202,7 @@ class Batch:
             raise error(f"{self.images[0].name} {message}")
 
     def branch(self, branches: Sequence[tuple[Tensor, Callable[[], None]]], covers_all: bool) -> None:
-        """Runs each on its own share of the active images."""
+        """Runs each branch on the active images that it has chosen."""
         outer, before = self.active, (self.height, self.width)
         outcomes = [] if covers_all else [before]
         for chosen, work in branches:
@@ -241,7 +241,7 @@ class Batch:
         return structure.put_together(self.structure, self.columns, self.count)
 
     def fall_back(self, transform: Any, reason: str) -> None:
-        """explain() listens here."""
+        """Does nothing itself. explain() overrides it, to hear of each fallback."""
 
     def reload(self, value: Any) -> None:
         """Takes what a transform has made of the whole batch."""
@@ -261,7 +261,7 @@ class Batch:
             self.reload(called(transform, value if self.unpacks else (value,)))
 
     def call_on_each(self, transform: Any, reason: str, needs_pixels: bool = True, may_differ: bool = False) -> None:
-        """Sample by sample. Without `needs_pixels`, images keep their plans, and a column stands in for them."""
+        """Runs a transform sample by sample. Without `needs_pixels`, images keep their plans and are not passed."""
         waiting = [] if needs_pixels or self.obstacle is not None else self.images
         self._finish([column for column in self.pixel_columns if column not in waiting], False)
         self.fall_back(transform, f"{reason}, so it goes image by image")

@@ -43,7 +43,7 @@ class BatchDraws(PerImagePacker):
         return self.randomness.draw(size, normal, dtype, device)
 
     def unit(self, *each: int) -> Tensor:
-        """In [0, 1), of shape (count, *each)."""
+        """Uniform values in [0, 1), of shape (count, *each)."""
         return self._draw((self.count, *each), False, torch.float32, self.device)
 
     def normal(self, size: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -62,7 +62,7 @@ class BatchDraws(PerImagePacker):
         return self.unit(length).argsort(1)
 
     def table(self, values: tuple[Any, ...], dtype: torch.dtype) -> Tensor:
-        """Constants, where the draws are. Nobody may change them."""
+        """A tensor of constants on the draws' device. It may be cached, so do not change it."""
         if self.traced:
             return torch.tensor(values, dtype=dtype, device=self.device)
         return uploaded(_cached_table(values, dtype), self.device)

@@ -61,7 +61,7 @@ def require_sides(batch: Batch, height: Each, width: Each) -> None:
 
 
 def resize_stages(batch: Batch, transform: Any, height: Each, width: Each) -> list[Resize]:
-    """For each column of pixels."""
+    """The Resize for each column of images or masks."""
     if varies(height, width):
         require_sides(batch, height, width)
     specs, antialias = [column.spec(batch.height, batch.width) for column in batch.pixel_columns], transform.antialias

@@ -27,14 +27,14 @@ from .draws import BatchDraws
 
 
 class Unalike(Unsupported):
-    """Its second argument is the error, should the images still differ when the pipeline ends."""
+    """A list's images differ. The second argument is the error to raise if they still do at the end."""
 
 
 class PixelColumn(Column):
     """`tensors` is one dense batch, or a tensor for each sample. A mask has its bytes for channels."""
 
     def __init__(self, column: Column, fixed: bool, stacks: bool) -> None:
-        """A list counts as of one size only if `fixed`, and then ends up dense if it `stacks`."""
+        """A list has one size only if the pipeline has `fixed` it, and then becomes one tensor if it `stacks`."""
         super().__init__(column.name, column.data, column.is_list)
         self.is_mask, self.count = self.kind is Mask, len(self.data) if self.is_list else self.data.size(0)
         tensors = self.data if self.is_list else [self.data]
@@ -101,12 +101,12 @@ class PixelColumn(Column):
         return list(zip(*[side.tolist() if isinstance(side, Tensor) else [side] * self.count for side in sides]))
 
     def spec(self, height: Each, width: Each) -> ImageSpec:
-        """For a lowering, which does not see a mask's bytes. Its stages must go through `on_bytes`."""
+        """What a lowering sees of this column. A wide mask's stages must then go through `on_bytes`."""
         spec = self.plan.spec.sized(height, width)
         return unsplit_spec(spec, self.dtype) if self.is_mask else spec
 
     def shapes(self, channels: int, height: Each, width: Each) -> list[tuple[int, ...]]:
-        """Of the tensors that would hold such images."""
+        """The shapes of the tensors that would hold this column at such a size."""
         if self.stacks and not varies(height, width):
             return [(self.count, *self.leading[0], channels, height, width)]
         leading = self.leading * (self.count // len(self.leading))
@@ -141,13 +141,13 @@ class PixelColumn(Column):
         return not self.is_dense and self.stacks and not varies(spec.height, spec.width)
 
     def cast_mask(self, dtype: torch.dtype) -> None:
-        """The plan must have run."""
+        """Call this only after the plan has run."""
         self.tensors = [split(joined(tensor, self.dtype).to(dtype)) for tensor in self.tensors]
         self.plan = PerImagePlan(ImageSpec(self.tensors[0], True).sized(self.plan.spec.height, self.plan.spec.width))
         self.dtype, self.interleaved = dtype, self.plan.spec.channels > 1
 
     def value(self) -> Any:
-        """The plan must have run."""
+        """Call this only after the plan has run."""
         tensors = [joined(tensor, self.dtype) for tensor in self.tensors] if self.is_mask else self.tensors
         if self.kind in WRAPPED_TYPES:
             tensors = [tensor.as_subclass(self.kind) for tensor in tensors]

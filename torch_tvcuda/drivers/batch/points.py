@@ -73,7 +73,7 @@ class PointColumn(Column):
         return convert_bounding_box_format(corners, _XYXY, self.format)
 
     def shift(self, down: Each, right: Each, height: Each, width: Each, active: Tensor | None) -> None:
-        """Onto a canvas of this size."""
+        """Moves the points, onto a canvas of `height` by `width`."""
         step = self._pairs(right, down, self.rows.dtype)
         if not self.are_boxes:
             return self._update(self.rows + step, active)
