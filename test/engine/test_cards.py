@@ -72,7 +72,7 @@ def test_a_plan_that_one_card_remembers_does_not_serve_the_other(asked, cpu, mon
     pipeline = Compose(PIPELINES["eval"].transforms)
     with Card():
         monkeypatch.setattr(cache, "Tensor", type(images_on(0)))  # plans for fake tensors are not kept otherwise
-        monkeypatch.setattr(cache, "has_function_mode", lambda: False)
+        monkeypatch.setattr(cache, "has_interceptor_or_mode", lambda: False)
         cache.plans.clear()
         for index in (1, 0):
             with cpu.launches() as called:

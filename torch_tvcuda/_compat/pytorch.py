@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 import torch
-from torch._C import DisableTorchFunctionSubclass, _are_functorch_transforms_active
+from torch._C import DisableTorchFunction, DisableTorchFunctionSubclass, _are_functorch_transforms_active, _is_tracing
 from torch._C import _dispatch_call_boxed as call_boxed
 from torch._C import _is_torch_function_mode_enabled as has_function_mode
 from torch._subclasses.fake_tensor import FakeTensor
@@ -43,6 +43,11 @@ def has_cuda_kernel(operator: str) -> bool:
 
 # Of an operator. Calling its handle with call_boxed skips the search for __torch_function__.
 handle_of, schema_of = attrgetter("_handle"), attrgetter("_schema")
+
+
+def has_interceptor_or_mode() -> bool:
+    """The same as `is_intercepted() or has_function_mode()` in half the time, but Dynamo cannot trace it."""
+    return _is_tracing() or _are_functorch_transforms_active() or forward_ad._current_level >= 0 or has_function_mode()
 
 
 def is_intercepted() -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, get_num_threads, strided
 from torchvision.transforms import InterpolationMode
 
-from .._compat.pytorch import has_function_mode, is_intercepted
+from .._compat.pytorch import has_interceptor_or_mode
 from .._compat.tracing import is_compiling
 from .constants import DTYPES
 from .families import run
@@ -36,7 +36,7 @@ def is_literal(value: Any) -> bool:
 
 def traits(images: Any) -> tuple[Any, ...] | None:
     """All that a plan knows of its source; or None if more than that decides how a call runs."""
-    if is_compiling() or type(images) is not Tensor or is_intercepted() or has_function_mode():
+    if is_compiling() or type(images) is not Tensor or has_interceptor_or_mode():
         return None
     if images.requires_grad or images.is_nested or images.layout is not strided:
         return None

@@ -3,21 +3,20 @@
 from typing import Any, TypeAlias
 
 import torch
+from torch import Tensor
 
 Each: TypeAlias = Any
 
 
 def choose(condition: Each, chosen: Each, otherwise: Each) -> Each:
-    if not isinstance(condition, torch.Tensor):
+    if type(condition) is bool or not isinstance(condition, torch.Tensor):
         return chosen if condition else otherwise
     return chosen if same(chosen, otherwise) else torch.where(condition, chosen, otherwise)
 
 
 def same(first: Each, second: Each) -> bool:
     """Whether two values are known to be equal, without reading a tensor."""
-    if isinstance(first, torch.Tensor) or isinstance(second, torch.Tensor):
-        return first is second
-    return first == second
+    return first is second if varies(first, second) else first == second
 
 
 def larger(first: Each, second: Each) -> Each:
@@ -33,5 +32,6 @@ def smaller(first: Each, second: Each) -> Each:
     return -larger(-first, -second)
 
 
-def varies(height: Each, width: Each) -> bool:
-    return isinstance(height, torch.Tensor) or isinstance(width, torch.Tensor)
+def varies(first: Each, second: Each) -> bool:
+    """Whether either is a tensor. Testing for int first spares the slow isinstance."""
+    return not type(first) is type(second) is int and (isinstance(first, Tensor) or isinstance(second, Tensor))

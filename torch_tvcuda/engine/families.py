@@ -50,13 +50,14 @@ def run(calls: list[Call], images: torch.Tensor, directly: bool = False) -> torc
         if crop is not None:
             images = images[crop]
         if directly and name[0] != "_":
-            images = call_boxed(handle_of(getattr(_THIS, name)), images, *arguments)
+            images = call_boxed(handle_of(_BY_NAME[name]), images, *arguments)
         else:
             images = getattr(_THIS, name)(images, *arguments)
     return images
 
 
 _THIS = sys.modules[__name__]
+_BY_NAME = vars(_THIS)
 
 
 def _view(images: torch.Tensor) -> torch.Tensor:

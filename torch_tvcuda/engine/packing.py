@@ -36,7 +36,7 @@ class Packer:
         return torch.frombuffer(array("f", fields), dtype=torch.float32)
 
     def fill(self, values: Any) -> Tensor | None:
-        return values if isinstance(values, Tensor) else self.floats(values) if values else None
+        return (self.floats(values) if values else None) if type(values) is tuple else values
 
     def program(self, steps: Sequence[Step]) -> Tensor:
         return (

@@ -6,13 +6,12 @@ import torch
 from torch import Tensor
 
 from .._compat.pytorch import has_function_mode
-from .._compat.tracing import is_traced
 from .constants import MAX_PADDING, MAX_STEPS, Border, Dialect, Opcode, Reduction, Unsupported
 from .each import Each, same
 from .emitter import call_of
 from .families import Call, run
 from .launch import Launch, PerImageLaunch, Range
-from .packing import packer_for
+from .packing import EAGER, Packer, packer_for
 from .spec import ImageSpec
 from .stages import (
     Channels,
@@ -167,8 +166,7 @@ class Plan:
         elif not (isinstance(core, Paste) and core.in_place):
             spec.gapless = True
 
-    def calls(self) -> list[Call]:
-        packer = packer_for(self.source)
+    def calls(self, packer: Packer = EAGER) -> list[Call]:
         calls, spec = [call_of(launch, packer) for launch in self.launches], self.spec
         is_rare = spec.order is not None or self.transposes
         if (is_rare or spec.short_batch) and self.follows_strides and not (self.overwrites_source or self.is_view()):
@@ -177,8 +175,8 @@ class Plan:
         return calls
 
     def run(self) -> torch.Tensor:
-        is_plain = not is_traced(self.source) and not has_function_mode()
-        images = run(self.calls(), self.source, is_plain)
+        packer = packer_for(self.source)
+        images = run(self.calls(packer), self.source, packer is EAGER and not has_function_mode())
         return images.squeeze(0) if self.unbatched_mask else images
 
 
