@@ -79,7 +79,7 @@ def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_ba
         first = transforms[settings.box]
         box = settings.rules[settings.box].draw_box(first, height, width)
         source = _box_traits(source, box, first.size)
-    skipped = [index for index in settings.skippable if not chance(transforms[index].p)]
+    skipped = settings.skippable and [index for index in settings.skippable if not chance(transforms[index].p)]
     if (known := plans.get(key := (settings, kind, source, *skipped))) is not None:
         return known(images, box)
 

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
+import PIL.Image
 import torch
 from torch import Tensor
 
 from .._compat.pytorch import TreeSpec, tree_flatten, tree_unflatten
-from ..engine.constants import Unsupported
+from ..engine.constants import MAX_SIDE, Unsupported
 from ..engine.plan import Plan
-from ..operations.records import Function, Operation
-from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES, finish, plan_for
+from ..operations.pillow import PILLOW_BEGINNINGS, PILLOW_LOWERINGS
+from ..operations.records import ARGUMENT_ERRORS, Function, Operation
+from ..sources.pillow import finish_as_pillow, is_pillow, plan_for_pillow
+from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES, WRAPPED_TYPES, finish, plan_for
 
 Errors = tuple[type[Exception], ...]
 
@@ -33,7 +36,7 @@ class Sample:
 
     def flatten(self) -> list[Any]:
         """Fills `leaves`, which most callables never need."""
-        if not self.leaves and type(self._value) in IMAGE_TYPES:
+        if not self.leaves and (type(self._value) in IMAGE_TYPES or is_pillow(self._value)):
             self.leaves = [self._value]
         elif not self.leaves:
             self.leaves, self._tree = tree_flatten(self._value)
@@ -47,12 +50,17 @@ class Sample:
 
     def run_plans(self) -> None:
         for index, plan in self.plans.items():
-            self.leaves[index] = finish(plan, self.leaves[index])
+            leaf = self.leaves[index]
+            self.leaves[index] = (
+                finish_as_pillow(plan, leaf) if isinstance(leaf, PIL.Image.Image) else finish(plan, leaf)
+            )
         self.plans = {}
 
     def size(self, index: int) -> tuple[int, int] | None:
         """The present height and width of a leaf, if it is an image that we can plan for."""
         plan = self.plans.get(index)
+        if plan is None and not self.is_lone_image and is_pillow(leaf := self.leaves[index]):
+            return (leaf.height, leaf.width) if 0 < min(leaf.size) <= max(leaf.size) <= MAX_SIDE else None
         if plan is None:
             try:
                 plan = self.plans[index] = plan_for(self.leaves[index])
@@ -76,19 +84,19 @@ class Sample:
         if shape == plan.source.shape[-3:]:
             return leaf
         empty = torch.empty(shape, device="meta")
-        return empty if type(leaf) in PLAIN_TYPES else empty.as_subclass(type(leaf))
+        return empty.as_subclass(type(leaf)) if type(leaf) in WRAPPED_TYPES else empty
 
     def apply(self, index: int, operation: Operation, *arguments: Any, **keywords: Any) -> None:
         """Does to one image, video or mask what torchvision's function would."""
-        if (
-            self.is_lone_image
-            or type(self.leaves[index]) in PLAIN_TYPES
-            or type(self.leaves[index]) in operation.kernels
-        ):
+        if self.is_lone_image or (kind := type(self.leaves[index])) not in WRAPPED_TYPES or kind in operation.kernels:
             self.record(index, operation, operation.on_torchvision, arguments, keywords)
 
     def record(self, index: int, operation: Operation, otherwise: Function, arguments: Any, keywords: Any) -> None:
         """`otherwise` takes the finished image and the arguments, if the kernels do not cover the call."""
+        if not self.is_lone_image and isinstance(self.leaves[index], PIL.Image.Image):
+            if not self.record_on_pillow(index, operation.name, *arguments):
+                self.leaves[index] = otherwise(self.leaves[index], *arguments)
+            return
         if operation.reads_pixels:
             self.run_plans()
         try:
@@ -104,6 +112,32 @@ class Sample:
             return
         self.fall_back(operation.name, reason)
         self.leaves[index] = otherwise(self.leaves[index], *arguments, **keywords)
+
+    def record_on_pillow(self, index: int, name: str, *arguments: Any) -> bool:
+        """Whether it has been recorded. If not, the PIL image is finished, for the caller to give to torchvision."""
+        plan = self.plans.get(index)
+        try:
+            if plan is None and name not in PILLOW_BEGINNINGS:
+                raise Unsupported("the input is a PIL image, which Pillow copies as fast")
+            plan = plan or plan_for_pillow(self.leaves[index])
+            plan.add(PILLOW_LOWERINGS[name](plan.spec, *arguments))
+        except ARGUMENT_ERRORS as error:
+            self.fall_back(name, str(error))
+            return False
+        self.plans[index] = plan
+        return True
+
+    def convert_pillow(self, index: int, name: str, kind: type[Tensor], otherwise: Function) -> None:
+        """Makes a PIL image a tensor, whose plan goes on. That plan copies, so no result is the image's own memory."""
+        if not self.record_on_pillow(index, name):
+            self.leaves[index] = otherwise(self.leaves[index])
+        else:
+            source = self.plans[index].source
+            self.leaves[index] = source if kind is Tensor else source.as_subclass(kind)
+        self.is_lone_image = kind is Tensor and self._tree is None
+
+    def is_lone_pillow(self) -> bool:
+        return is_pillow(self._value) and is_pillow(self.flatten()[0])
 
     def branch(self, image: Tensor) -> "Sample":
         return Sample((image,), self.handed_back)

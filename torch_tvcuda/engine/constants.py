@@ -9,7 +9,7 @@ BOX_UNIFORMS = 4  # the random numbers that draw_boxes takes for each box
 class Dialect:
     """Whose arithmetic and strides an operation follows. Where a kernel must know, this is added to its code."""
 
-    V2, V1 = 0, 64
+    V2, V1, PILLOW = 0, 64, 128
 
 
 class Border:

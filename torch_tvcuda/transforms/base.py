@@ -13,6 +13,7 @@ from ..drivers.pending import Pending, Routing
 from ..drivers.rules import Params, Rule, register
 from ..drivers.sample import Sample
 from ..operations.records import OPERATIONS
+from ..sources.pillow import is_pillow
 from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES
 
 Made = TypeVar("Made", bound=type[Rule])
@@ -26,7 +27,9 @@ def rule(*kinds: type, v1: type | Sequence[type] = ()) -> Callable[[Made], Made]
             register(kind, made(kind))
         for kind in v1 if isinstance(v1, Sequence) else [v1]:
             apply = getattr(made, "apply_v1", None)
-            register(kind, ThroughFunctionals(kind) if apply is None else FixedV1(kind, apply))
+            twin = ThroughFunctionals(kind) if apply is None else FixedV1(kind, apply)
+            twin.apply_to_pillow = getattr(made, "apply_v1_to_pillow", None)
+            register(kind, twin)
         return made
 
     return declare
@@ -40,6 +43,7 @@ class V2Rule(Rule):
 class PerImage(V2Rule):
     """Follows v2's Transform.forward, with `apply_one` in the place of `transform` for images."""
 
+    takes_pillow = False  # in `apply_one`, all of whose operations must then be in Pillow's dialect too
     # It takes the transform, a height and a width, where torchvision's own draw would cost as much as the pixels.
     draw_one: Callable[[Any, int, int], Params] | None = None
 
@@ -61,12 +65,12 @@ class PerImage(V2Rule):
         params = self._draw(transform, sample, indices) if self.draws else {}
         for index in indices:
             leaf = leaves[index]
-            if type(leaf) in IMAGE_TYPES:
+            if type(leaf) in IMAGE_TYPES or (self.takes_pillow and is_pillow(leaf)):
                 self.apply_one(transform, sample, index, params)
                 continue
             if type(leaf) not in (BoundingBoxes, KeyPoints):
                 sample.fall_back(transform, f"the input is a {type(leaf).__name__}")
-            leaves[index] = transform.transform(leaf, params)
+            leaves[index] = transform.transform(leaves[index], params)
 
     def record_drawn(self, transform: Any, sample: Sample, box: Any) -> None:
         if (self.takes_tensors and sample.is_lone_image) or indices_to_transform(transform, sample.leaves):
@@ -87,7 +91,7 @@ class PerImage(V2Rule):
             operation = OPERATIONS[functional.__name__]
             if type(inpt) not in PLAIN_TYPES and type(inpt) not in operation.kernels:
                 return call_unintercepted(transform, functional, inpt, *arguments, **keywords)  # which may warn
-            sample.apply(index, operation, *arguments, **keywords)
+            sample.record(index, operation, operation.on_torchvision, arguments, keywords)
             return inpt
 
         type(transform).transform(Intercepted(transform, record), sample.leaves[index], params)
@@ -101,18 +105,22 @@ class MovesPixels(PerImage):
 
 
 class V1Rule(Rule):
-    """v1's transforms take one plain tensor."""
+    """v1's transforms take one plain tensor, or one PIL image."""
 
     needs_image = False
+    apply_to_pillow: Callable[[Any, Sample], None] | None = None
 
     def methods_of(self, kind: Any) -> Any:
         method = kind.forward if issubclass(kind, torch.nn.Module) else kind.__call__
         return getattr(method, "fused_from", method)  # enable() may have wrapped it
 
     def record(self, transform: Any, sample: Sample) -> None:
-        if not sample.is_lone_image:
-            return sample.call(transform, "its input is not a plain tensor")
-        self.apply_one(transform, sample)
+        if sample.is_lone_image:
+            self.apply_one(transform, sample)
+        elif self.apply_to_pillow is not None and sample.is_lone_pillow():
+            self.apply_to_pillow(transform, sample)
+        else:
+            sample.call(transform, "its input is not a plain tensor")
 
     def apply_one(self, transform: Any, sample: Sample) -> None:
         raise NotImplementedError

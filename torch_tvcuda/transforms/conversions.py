@@ -1,5 +1,6 @@
 """Transforms that change the type, the dtype or the scale of an image."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ from ..inputs.adapting import Copied
 from ..operations import values
 from ..operations.records import OPERATIONS, V1_OPERATIONS, Operation
 from ..sources.tensors import PLAIN_TYPES
-from .base import PerImage, rule
+from .base import PerImage, V1Rule, rule
 
 
 @rule(v2.Normalize, v1=v1.Normalize)
@@ -90,11 +91,15 @@ class _Casting(PerImage):
             points.rows = points.rows.to(dtype or points.rows.dtype)
 
 
-@rule(v2.PILToTensor)
 class _Retyping(PerImage):
     is_fixed = retypes = True
+    from_pillow: type[Tensor] = Tensor
 
     def apply_one(self, transform: Any, sample: Sample, index: int, params: Params) -> None:
+        if not isinstance(sample.leaves[index], Tensor):
+            return sample.convert_pillow(
+                index, "pil_to_tensor", self.from_pillow, partial(transform.transform, params={})
+            )
         # A plan takes its result's type from the leaf, so it can wait. But a mask's plan is not an image's.
         if type(sample.leaves[index]) is Mask:
             sample.run_plans()
@@ -105,14 +110,19 @@ class _Retyping(PerImage):
         """A batch of tensors holds nothing for it to convert."""
 
 
+@rule(v2.PILToTensor)
+class _FromPillow(_Retyping):
+    takes_pillow = True
+
+
 @rule(v2.Identity)
 class _Nothing(_Retyping):
     does_nothing, needs_image = True, False
 
 
 @rule(v2.ToImage)
-class _Wrapping(_Retyping):
-    converts_arrays, needs_image = True, False
+class _Wrapping(_FromPillow):
+    converts_arrays, needs_image, from_pillow = True, False, Image
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
         for column in batch.images:
@@ -130,9 +140,23 @@ class _Unwrapping(_Retyping):
             batch.reload(transform(batch.value()))
 
 
-@rule(v2.ToPILImage, v2.ToTensor, v1.ToPILImage, v1.ToTensor)
-class _Converting(Rule):
+@rule(v2.ToPILImage, v1.ToPILImage)
+class _ToPillow(Rule):
     converts_arrays, retypes, needs_image = True, True, False
+
+
+@rule(v2.ToTensor, v1.ToTensor, v1.PILToTensor)
+class _ToPlainTensor(V1Rule):
+    retypes = True
+
+    def __init__(self, kind: type) -> None:
+        super().__init__(kind)
+        self.converts_arrays = kind is not v1.PILToTensor
+
+    def record(self, transform: Any, sample: Sample) -> None:
+        if not sample.is_lone_pillow():
+            return sample.call(transform, "we cannot record it")
+        sample.convert_pillow(0, "to_tensor" if self.converts_arrays else "pil_to_tensor", Tensor, transform)
 
 
 @rule(Copied)

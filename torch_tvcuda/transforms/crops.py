@@ -9,6 +9,7 @@ from torchvision.transforms import v2
 from ..drivers.batch.batch import Batch
 from ..drivers.batch.draws import BatchDraws
 from ..drivers.batch.geometry import pad_batch, reframe, require_sides
+from ..drivers.draws import chance
 from ..drivers.rules import Params, Rule
 from ..drivers.sample import Sample
 from ..engine.constants import Border, Dialect, Unsupported
@@ -21,7 +22,7 @@ from .base import MovesPixels, rule
 
 @rule(v2.RandomHorizontalFlip, v2.RandomVerticalFlip, v1=[v1.RandomHorizontalFlip, v1.RandomVerticalFlip])
 class _Flip(MovesPixels):
-    is_fixed = True
+    is_fixed = takes_pillow = True
 
     def __init__(self, kind: type) -> None:
         super().__init__(kind)
@@ -29,6 +30,13 @@ class _Flip(MovesPixels):
 
     def apply_one(self, transform: Any, sample: Sample, index: int, params: Params) -> None:
         sample.apply(index, OPERATIONS["vertical_flip" if self.vertical else "horizontal_flip"])
+
+    @staticmethod
+    def apply_v1_to_pillow(transform: Any, sample: Sample) -> None:
+        if chance(transform.p):
+            vertical = type(transform) is v1.RandomVerticalFlip
+            operation = OPERATIONS["vertical_flip" if vertical else "horizontal_flip"]
+            sample.record(0, operation, v1.functional.vflip if vertical else v1.functional.hflip, (), {})
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
         stage = Flip(self.vertical, 1 if batch.active is None else batch.active.int())
@@ -47,7 +55,7 @@ def centre_crop_as_v1(sample: Sample, size: Any) -> None:
 
 @rule(v2.CenterCrop, v1=v1.CenterCrop)
 class _CentreCrop(MovesPixels):
-    is_fixed = True
+    is_fixed = takes_pillow = True
 
     def apply_one(self, transform: Any, sample: Sample, index: int, params: Params) -> None:
         sample.apply(index, OPERATIONS["center_crop"], transform.size)
@@ -55,6 +63,8 @@ class _CentreCrop(MovesPixels):
     @staticmethod
     def apply_v1(transform: Any, sample: Sample) -> None:
         centre_crop_as_v1(sample, transform.size)
+
+    apply_v1_to_pillow = apply_v1
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
         height, width = [int(side) for side in transform.size]

@@ -6,12 +6,15 @@ Detection's is one routed call already. Optical flow's takes two images, and get
 from typing import Any
 
 import torch
+from torch import Tensor
+from torchvision import transforms as v1
 
 from .._compat.vision import presets
 from ..drivers.remembered import run_remembered
 from ..drivers.rules import register
 from ..drivers.sample import Sample
 from ..operations.records import ARGUMENT_ERRORS, V1_OPERATIONS
+from ..sources.pillow import is_pillow
 from ..sources.tensors import PLAIN_TYPES
 from .base import FixedV1
 from .crops import centre_crop_as_v1
@@ -22,15 +25,17 @@ class _Preset(FixedV1):
     entry = "forward"
 
     def run_whole(self, transform: Any, inputs: tuple[Any, ...]) -> Any:
-        if len(inputs) != 1 or type(inputs[0]) not in PLAIN_TYPES:
+        if len(inputs) != 1 or not (type(inputs[0]) in PLAIN_TYPES or (self.apply_to_pillow and is_pillow(inputs[0]))):
             return NotImplemented
         if (result := run_remembered([transform], inputs, ARGUMENT_ERRORS)) is not None:
             return result
-        self.apply_one(transform, sample := Sample(inputs, ARGUMENT_ERRORS))
+        self.record(transform, sample := Sample(inputs, ARGUMENT_ERRORS))
         return sample.value()
 
 
 def _to_model(preset: Any, sample: Sample) -> None:
+    if not sample.is_lone_image:
+        sample.convert_pillow(0, "pil_to_tensor", Tensor, v1.functional.pil_to_tensor)
     sample.apply(0, V1_OPERATIONS["convert_image_dtype"], torch.float32)
     sample.apply(0, V1_OPERATIONS["normalize"], preset.mean, preset.std)
 
@@ -61,4 +66,5 @@ for _kind, _apply in (
     (presets.SemanticSegmentation, _segmentation),
     (presets.VideoClassification, _video_classification),
 ):
-    register(_kind, _Preset(_kind, _apply))
+    register(_kind, _rule := _Preset(_kind, _apply))
+    _rule.apply_to_pillow = None if _apply is _video_classification else _apply

@@ -40,7 +40,7 @@ def resize_as_v1(sample: Sample, size: Any, interpolation: Any, max_size: Any, a
 
 @rule(v2.Resize, v1=v1.Resize)
 class _Resize(MovesPixels):
-    is_fixed = True
+    is_fixed = takes_pillow = True
 
     def apply_one(self, transform: Any, sample: Sample, index: int, params: Params) -> None:
         sample.apply(index, OPERATIONS["resize"], *_arguments(transform))
@@ -48,6 +48,8 @@ class _Resize(MovesPixels):
     @staticmethod
     def apply_v1(transform: Any, sample: Sample) -> None:
         resize_as_v1(sample, *_arguments(transform))
+
+    apply_v1_to_pillow = apply_v1
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
         # A product of two sides does not fit 32 bits.
@@ -60,25 +62,29 @@ def _arguments(resize: Any) -> tuple[Any, ...]:
     return resize.size, resize.interpolation, resize.max_size, resize.antialias
 
 
+def _draw_box(transform: Any, logs: list[float], height: int, width: int) -> tuple[int, int, int, int]:
+    """Draws as torchvision does, for sides of up to MAX_SIDE, which a float32 counts exactly."""
+    cell, scales = drawing_cell(), transform.scale
+    for _ in range(10):
+        area = height * width * cell.uniform_(*scales).item()
+        ratio = cell.uniform_(*logs).exp_().item()
+        rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
+        if 0 < rows <= height and 0 < columns <= width:
+            top, left = int(cell.random_(height - rows + 1).item()), int(cell.random_(width - columns + 1).item())
+            return top, left, rows, columns
+    # The largest central box whose shape is allowed.
+    narrowest, widest = min(transform.ratio), max(transform.ratio)
+    rows = round(width / narrowest) if width / height < narrowest else height
+    columns = round(height * widest) if width / height > widest else width
+    return (height - rows) // 2, (width - columns) // 2, rows, columns
+
+
 @rule(v2.RandomResizedCrop, v1=v1.RandomResizedCrop)
 class _ResizedCrop(MovesPixels):
-    resizes_a_drawn_box = True
+    resizes_a_drawn_box = takes_pillow = True
 
     def draw_box(self, transform: Any, height: int, width: int) -> tuple[int, int, int, int]:
-        """Draws as torchvision does, for sides of up to MAX_SIDE, which a float32 counts exactly."""
-        cell, scales, ratios = drawing_cell(), transform.scale, log_ratios(transform).tolist()
-        for _ in range(10):
-            area = height * width * cell.uniform_(*scales).item()
-            ratio = cell.uniform_(*ratios).exp_().item()
-            rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
-            if 0 < rows <= height and 0 < columns <= width:
-                top, left = int(cell.random_(height - rows + 1).item()), int(cell.random_(width - columns + 1).item())
-                return top, left, rows, columns
-        # The largest central box whose shape is allowed.
-        narrowest, widest = min(transform.ratio), max(transform.ratio)
-        rows = round(width / narrowest) if width / height < narrowest else height
-        columns = round(height * widest) if width / height > widest else width
-        return (height - rows) // 2, (width - columns) // 2, rows, columns
+        return _draw_box(transform, log_ratios(transform).tolist(), height, width)
 
     def draw_one(self, transform: Any, height: int, width: int) -> Params:
         return dict(zip(BOX, self.draw_box(transform, height, width)))
@@ -88,6 +94,14 @@ class _ResizedCrop(MovesPixels):
         sample.apply(
             index, OPERATIONS["resized_crop"], *box, transform.size, transform.interpolation, transform.antialias
         )
+
+    @staticmethod
+    def apply_v1_to_pillow(transform: Any, sample: Sample) -> None:
+        if (size := sample.size(0)) is None:
+            return sample.call(transform, "the image is empty, or too large")
+        box = _draw_box(transform, torch.tensor(transform.ratio).log().tolist(), *size)
+        arguments = *box, transform.size, transform.interpolation, transform.antialias
+        sample.record(0, OPERATIONS["resized_crop"], v1.functional.resized_crop, arguments, {})
 
     def draw_many(self, transform: Any, draws: BatchDraws, height: Each, width: Each) -> Params:
         return dict(zip(BOX, draws.boxes(transform, height, width, False)))

@@ -65,7 +65,11 @@ struct Families {
                              const OptionalTensor& fills, at::IntArrayRef size, int64_t filter,
                              bool fixed_point, TV_OUTPUT_PARAMETERS) {
     Call<Backend, ResampleJob> call(images, size, TV_OUTPUT);
-    call.job.filter = checked(filter, Filter::Nearest, Filter::BilinearAtOnce, "filter");
+    call.job.as_pillow = filter >= kAsPillow;
+    TORCH_CHECK_NOT_IMPLEMENTED(!call.job.as_pillow || images.is_cpu(),
+                                "Pillow's resize runs only on the CPU");
+    call.job.filter = checked(filter - call.job.as_pillow * kAsPillow, Filter::Nearest,
+                              Filter::BilinearAtOnce, "filter");
     call.job.fixed_point = fixed_point;
     check_padding(images, windows);
     return run_windowed(std::move(call), windows, kResizeFields, fills);

@@ -102,6 +102,7 @@ struct Job {
 struct ResampleJob : Job {
   Filter filter;
   bool fixed_point;  // for uint8 on the CPU; CUDA always filters in float32, as torch does
+  bool as_pillow;    // on the CPU: the fixed point is Pillow's, whose weights have 22 bits
 
   TV_INLINE Filter filter_of(uint32_t image) const {
     return mode(image, filter, Filter::BilinearAtOnce);

@@ -37,6 +37,8 @@ enum class Opcode : int32_t {
 
 // Added to an opcode, for the arithmetic of torchvision's v1.
 constexpr int kAsV1 = 64;
+// Added to a resize's filter, for the arithmetic of Pillow.
+constexpr int kAsPillow = 128;
 
 template <class T, class Lane, int kCount>
 TV_INLINE void round_tile(Lane (&tile)[kCount]) {

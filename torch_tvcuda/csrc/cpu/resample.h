@@ -16,7 +16,7 @@ void resample(const ResampleJob& job, int image, int top, int bottom) {
                      [&]<class T>(T) { resample_at_once<T>(job, image, top, bottom); });
   }
   if (job.source.dtype == Dtype::UInt8 && job.fixed_point) {
-    return resample_fixed(job, image, top, bottom);
+    return (job.as_pillow ? resample_fixed<2> : resample_fixed<1>)(job, image, top, bottom);
   }
   with_type(job.source.dtype,
             [&](auto type) { resample_float<decltype(type)>(job, image, top, bottom); });

@@ -1,4 +1,4 @@
-// uint8 resize in torch's fixed point, bit for bit.
+// uint8 resize in torch's fixed point or in Pillow's, bit for bit.
 //
 //   1. Filter four source rows horizontally and round to levels, into a ring that stays in cache.
 //   2. Filter the ring vertically into a band, which goes on through the pixel program.
@@ -6,6 +6,7 @@
 // Both passes multiply pairs of 16-bit values. The first picks its pairs with byte shuffles, so one
 // loop serves any scale, channel count, layout and flip. It stores two rows interleaved, which are
 // the second's pairs.
+// Pillow's weights come in two parts, kParts, each with sums of its own.
 // In a large reduction one window cannot feed a whole vector of outputs, so several lanes share
 // each. Limited by: the shuffles.
 #pragma once
@@ -16,15 +17,21 @@
 namespace tvcuda::cpu {
 namespace {
 
+TV_INLINE Ints joined_parts(Ints low, Ints high) { return Ints(Bits(low) + (Bits(high) << 16)); }
+
+constexpr int kRows = 4;  // that are filtered horizontally at once
+
+template <int kParts>
 class HorizontalFilter {
  public:
-  static constexpr int kRows = 4;
-
-  // Makes outputs from `left` on, out of runs that start at input `first_input`.
-  HorizontalFilter(const FixedWeights& weights, int left, RunLayout layout, int first_input)
+  // Makes outputs from `left` on, out of runs that start at input `first_input`, and whose pixels
+  // are `step` bytes apart.
+  HorizontalFilter(const FixedWeights& weights, int left, RunLayout layout, int first_input,
+                   int step)
       : shift_(weights.shift),
         half_(weights.half()),
-        shape_(choose_shape(&weights.stretches[left], layout.length / layout.pixel, layout.pixel)) {
+        shape_(choose_shape(&weights.stretches[left], layout.length / layout.pixel, layout.pixel,
+                            step)) {
     const int vectors = divide_up(layout.length, kLanes), lanes = shape_.lanes_per_output;
     terms_.reserve(int64_t(vectors) * (weights.pitch / 2 + lanes));
     counts_.reserve(vectors * lanes);
@@ -35,7 +42,7 @@ class HorizontalFilter {
     for (int column = left, i = 0; i < layout.length; ++column) {
       const Stretch stretch = weights.stretches[column];
       for (int c = 0; c < pixel; c += kLanes) {
-        store(&inputs[i + c], lane_numbers() + ((stretch.first - first_input) * pixel + c));
+        store(&inputs[i + c], lane_numbers() + ((stretch.first - first_input) * step + c));
         store(&weighted[i + c], Ints{} + column * weights.pitch);
         store(&taps[i + c], Ints{} + stretch.count);
       }
@@ -52,8 +59,8 @@ class HorizontalFilter {
         const auto spread = [&](const Scratch<int32_t>& values) TV_INLINE_LAMBDA {
           return __builtin_shuffle(load<Ints>(&values[i]), output + first);
         };
-        add_terms(spread(inputs) + skipped * pixel, spread(weighted) + skipped,
-                  spread(taps) - skipped, weights.of(0), pixel);
+        add_terms(spread(inputs) + skipped * step, spread(weighted) + skipped,
+                  spread(taps) - skipped, weights, step);
       }
     }
   }
@@ -73,7 +80,7 @@ class HorizontalFilter {
   // Up to two taps for each lane.
   struct alignas(kBytes) Term {
     uint8_t choice[kBytes];
-    int16_t weights[2 * kLanes];
+    int16_t weights[kParts][2 * kLanes];
   };
 
   struct Offsets {
@@ -145,6 +152,7 @@ class HorizontalFilter {
                     __builtin_shuffle(sums[row], second[row], even + 1);
       }
     } else {
+      Ints highs[kRows] = {};
       TV_UNROLL
       for (int row = 0; row < kRows; ++row) sums[row] = start;
       const Offsets* const end = next.offsets + *next.count++;
@@ -159,15 +167,20 @@ class HorizontalFilter {
             const Bytes choice = load<Bytes>(next.term[i].choice);
             const Shorts levels =
                 Shorts(kJoined == 1 ? pick(low, choice) : pick(low, high, choice));
-            sums[row] = add_pair_products(sums[row], levels, load<Shorts>(next.term[i].weights));
+            const auto& weights = next.term[i].weights;
+            sums[row] = add_pair_products(sums[row], levels, load<Shorts>(weights[0]));
+            if constexpr (kParts > 1)
+              highs[row] = add_pair_products(highs[row], levels, load<Shorts>(weights[1]));
           }
         }
       }
+      TV_UNROLL
+      for (int row = 0; row < kRows; ++row) sums[row] = joined_parts(sums[row], highs[row]);
     }
   }
 
   // The one with the fewest operations, by estimate.
-  static Shape choose_shape(const Stretch* taps, int columns, int pixel) {
+  static Shape choose_shape(const Stretch* taps, int columns, int pixel, int step) {
     int most = 0;
     for (int i = 0; i < columns; ++i) most = greater(most, taps[i].count);
     const double scale = std::abs(taps[columns - 1].first - taps[0].first) / double(columns);
@@ -175,10 +188,10 @@ class HorizontalFilter {
     double least = INFINITY;
     for (int joined = 1; joined <= kMostJoined; ++joined) {
       const int bytes = joined * kWindowBytes;
-      for (int lanes = 1; lanes <= (pixel < kWindowBytes ? kMostShared : 1); lanes *= 2) {
-        const int pixels = divide_up(kPerWindow / lanes - 1, pixel) + 1, stride = 2 * lanes * pixel;
+      for (int lanes = 1; lanes <= (step < kWindowBytes ? kMostShared : 1); lanes *= 2) {
+        const int pixels = divide_up(kPerWindow / lanes - 1, pixel) + 1, stride = 2 * lanes * step;
         // Bytes that one term spans. Past a window, it takes several loads.
-        const int span = std::ceil(scale * (pixels - 1)) * pixel + stride;
+        const int span = std::ceil(scale * (pixels - 1)) * step + stride;
         const int needed = divide_up(most, 2 * lanes) * lesser(divide_up(span, bytes), pixels);
         const int held = clamp((bytes - span) / stride + 1, lanes == 1 ? 2 : 1, 1 + 2 * joined);
         const int loads = divide_up(needed, held),
@@ -196,8 +209,8 @@ class HorizontalFilter {
   }
 
   // Each window starts at the lowest tap still needed, and serves all that it reaches.
-  TV_INLINE void add_terms(Ints input, Ints weighted, Ints taps, const int16_t* weights,
-                           int pixel) {
+  TV_INLINE void add_terms(Ints input, Ints weighted, Ints taps, const FixedWeights& weights,
+                           int step) {
     constexpr int kDone = INT32_MAX;
     const int shared = shape_.lanes_per_output, bytes = shape_.joined_windows * kWindowBytes;
     for (int count = 0;; ++count) {
@@ -217,19 +230,22 @@ class HorizontalFilter {
       }
       for (int t = 0; t < shape_.terms_per_load; ++t) {
         const Ints index = input - start;
-        const Ints two = (taps > 1) & (index + pixel < bytes);
+        const Ints two = (taps > 1) & (index + step < bytes);
         // Half a pair would put a lane out of turn.
         const Ints one = two | ((shared > 1 ? taps == 1 : taps > 0) & (index < bytes));
-        const Ints choice = (one ? index : kPickZero) | (two ? index + pixel : kPickZero) << 16;
+        const Ints choice = (one ? index : kPickZero) | (two ? index + step : kPickZero) << 16;
         Term& term = terms_.emplace_back();
         store(term.choice, Bits(choice) | kPickZero * 0x01000100u);
         // A weight too many meets a level of zero.
         int32_t firsts[kLanes];
         store(firsts, weighted);
-        for (int i = 0; i < kLanes; ++i)
-          store(term.weights + 2 * i, load<int32_t>(weights + firsts[i]));
+        for (int part = 0; part < kParts; ++part) {
+          const int16_t* table = weights.of(0) + part * weights.high;
+          for (int i = 0; i < kLanes; ++i)
+            store(term.weights[part] + 2 * i, load<int32_t>(table + firsts[i]));
+        }
         const Ints taken = (two & (2 * shared - 1)) - one;
-        input += taken * pixel, weighted += taken, taps -= taken;
+        input += taken * step, weighted += taken, taps -= taken;
       }
     }
   }
@@ -252,7 +268,9 @@ std::vector<int> list_rows(FixedWeights& weights, Range kept, int inputs) {
     Stretch& taps = weights.stretches[i];
     if (kept.flip) {  // integer sums are the same in any order
       taps.first = inputs - taps.end();
-      std::reverse(weights.of(i), weights.of(i) + taps.count);
+      int16_t* const low = weights.of(i);
+      std::reverse(low, low + taps.count);
+      if (weights.high) std::reverse(low + weights.high, low + weights.high + taps.count);
     }
     for (int row = greater(listed_end, taps.first); row < taps.end(); ++row) {
       rows.push_back(kept.flip ? inputs - 1 - row : row);
@@ -260,17 +278,17 @@ std::vector<int> list_rows(FixedWeights& weights, Range kept, int inputs) {
     listed_end = greater(listed_end, taps.end());
     taps.first += int(rows.size()) - listed_end;
   }
-  rows.resize(round_up<size_t>(rows.size(), HorizontalFilter::kRows), rows.back());
+  rows.resize(round_up<size_t>(rows.size(), kRows), rows.back());
   return rows;
 }
 
 struct RowPair {
   const int32_t* levels;
-  uint32_t weights;
+  uint32_t weights[2];  // of each part
 };
 
 // kPairs is their count, which keeps them in registers, or 0 for any.
-template <int kPairs>
+template <int kParts, int kPairs>
 void filter_vertically(const RowPair* pairs, int count, const FixedWeights& weights,
                        RunLayout layout, int64_t in_pitch, uint8_t* out, int64_t out_pitch) {
   const Ints half = Ints{} + weights.half(), shift = Ints{} + weights.shift;
@@ -278,53 +296,72 @@ void filter_vertically(const RowPair* pairs, int count, const FixedWeights& weig
   std::copy_n(pairs, kPairs, own);
   for (int plane = 0; plane < layout.planes; ++plane) {
     for (int x = 0; x < layout.length; x += kBytes) {
-      Ints sums[4] = {half, half, half, half};
+      Ints sums[2][4] = {{half, half, half, half}};
       for (int k = 0; k < (kPairs ? kPairs : count); ++k) {
         const RowPair pair = kPairs ? own[k] : pairs[k];
         const int32_t* levels = pair.levels + plane * in_pitch + x;
         TV_UNROLL
         for (int i = 0; i < 4; ++i) {
-          sums[i] = add_pair_products(sums[i], load<Shorts>(levels + i * kLanes),
-                                      Shorts(Bits{} + pair.weights));
+          TV_UNROLL
+          for (int part = 0; part < kParts; ++part) {
+            sums[part][i] = add_pair_products(sums[part][i], load<Shorts>(levels + i * kLanes),
+                                              Shorts(Bits{} + pair.weights[part]));
+          }
         }
       }
       TV_UNROLL
-      for (int i = 0; i < 4; ++i) sums[i] >>= shift;
-      store(out + plane * out_pitch + x, saturate_to_bytes(sums));
+      for (int i = 0; i < 4; ++i) sums[0][i] = joined_parts(sums[0][i], sums[1][i]) >> shift;
+      store(out + plane * out_pitch + x, saturate_to_bytes(sums[0]));
     }
   }
 }
 
-constexpr decltype(&filter_vertically<0>) kVerticalFilters[] = {
-    filter_vertically<0>, filter_vertically<1>, filter_vertically<2>, filter_vertically<3>,
-    filter_vertically<4>};
+template <int kParts>
+constexpr decltype(&filter_vertically<1, 0>) kVerticalFilters[] = {
+    filter_vertically<kParts, 0>, filter_vertically<kParts, 1>, filter_vertically<kParts, 2>,
+    filter_vertically<kParts, 3>, filter_vertically<kParts, 4>};
 
+// Whether RGB in words of four bytes, as Pillow keeps it, can be filtered where it lies. The reader
+// then takes the spare byte for a channel, so it must lie in the tensor, and have no border.
+bool reads_words(const ResampleJob& job, const View& source, const Window& window,
+                 Stretch columns) {
+  const auto is_inside = [](const WindowAxis& axis) {
+    return axis.range.start >= 0 && axis.range.start + axis.range.length <= axis.extent;
+  };
+  if (job.channels != 3 || job.further_images > 0 || !source.is_interleaved(4, 1)) return false;
+  if (!is_inside(window.y) || !is_inside(window.x) || window.x.range.flip) return false;
+  const int bottom = window.y.origin + window.y.range.start + window.y.range.length - 1;
+  return source.at(3, bottom, window.x.source_of(columns.end() - 1)) < source.end;
+}
+
+template <int kParts>
 void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
   constexpr int kStripElements = 4096;
   const View source = job.source[image];
   const Resize resize = read_resize(job.windows[image], source, job.height, job.width);
-  const bool interleaved = source.is_interleaved(job.channels, 1);
   const Sampler<double> x_sampler(job.filter, resize.x.inputs, resize.x.outputs);
-  const FixedWeights x_weights(x_sampler, resize.x.outputs, resize.x.kept);
+  const bool in_words = reads_words(job, source, resize.window, x_sampler.inputs_of(resize.x.kept));
+  const bool interleaved = in_words || source.is_interleaved(job.channels, 1);
+  const FixedWeights x_weights(x_sampler, resize.x.outputs, resize.x.kept, kParts > 1);
   const Range kept_rows = resize.y.kept.slice(top, bottom - top);
   FixedWeights y_weights({job.filter, resize.y.inputs, resize.y.outputs}, resize.y.outputs,
-                         kept_rows);
+                         kept_rows, kParts > 1);
   const std::vector<int> rows = list_rows(y_weights, kept_rows, resize.y.inputs);
 
   const int strip = kStripElements / job.channels;
   for (int left = 0; left < job.width; left += strip) {
     const int columns = lesser(strip, job.width - left);
     const Stretch inputs = x_sampler.inputs_of(resize.x.kept.slice(left, columns));
-    const RunLayout in(job.channels, inputs.count, interleaved);
+    const RunLayout in(job.channels + in_words, inputs.count, interleaved);
     const RunLayout out(job.channels, columns, interleaved);
     Reader<uint8_t> reader(source, resize.window, job.fill(image), inputs.first, in);
-    const HorizontalFilter filter(x_weights, left, out, inputs.first);
+    const HorizontalFilter<kParts> filter(x_weights, left, out, inputs.first, in.pixel);
     Band<uint8_t> band(job, image, left, out);
 
     const int64_t copy_pitch = in.length + 2 * kWindowBytes;
-    const Scratch<uint8_t> copies(HorizontalFilter::kRows * copy_pitch);
+    const Scratch<uint8_t> copies(kRows * copy_pitch);
     // As many groups of four rows as one output's taps can straddle.
-    const int groups = (lesser(y_weights.pitch, resize.y.inputs) + 2) / HorizontalFilter::kRows + 1;
+    const int groups = (lesser(y_weights.pitch, resize.y.inputs) + 2) / kRows + 1;
     const int ring_pairs = 2 * std::bit_ceil(unsigned(groups));
     const int64_t plane_pitch = round_up(out.length, kLanes), pair_pitch = out.planes * plane_pitch;
     const Scratch<int32_t> ring(ring_pairs * pair_pitch);
@@ -336,11 +373,11 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
       int filtered = 0;
       for (int y = 0; y < kept_rows.length; ++y) {
         const Stretch taps = y_weights.stretches[y];
-        for (; filtered < taps.end(); filtered += HorizontalFilter::kRows) {
+        for (; filtered < taps.end(); filtered += kRows) {
           for (int plane = 0; plane < in.planes; ++plane) {
-            const uint8_t* runs[HorizontalFilter::kRows];
+            const uint8_t* runs[kRows];
             TV_UNROLL
-            for (int i = 0; i < HorizontalFilter::kRows; ++i) {
+            for (int i = 0; i < kRows; ++i) {
               const int row = rows[filtered + i];
               runs[i] = direct ? reader.at(row, plane)
                                : reader.read(row, plane, &copies[i * copy_pitch], filter.reach());
@@ -350,15 +387,19 @@ void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
           }
         }
 
-        const int16_t* weights = y_weights.of(y);
         int count = 0;
-        for (int k = -(taps.first & 1); k < taps.count; k += 2) {
-          const uint16_t even = k >= 0 ? weights[k] : 0,
-                         odd = k + 1 < taps.count ? weights[k + 1] : 0;
-          pairs[count++] = {pair_of(taps.first + k), even | uint32_t(odd) << 16};
+        for (int k = -(taps.first & 1); k < taps.count; k += 2, ++count) {
+          pairs[count] = {pair_of(taps.first + k)};
+          for (int part = 0; part < kParts; ++part) {
+            const int16_t* weights = y_weights.of(y) + part * y_weights.high;
+            const uint16_t even = k >= 0 ? weights[k] : 0,
+                           odd = k + 1 < taps.count ? weights[k + 1] : 0;
+            pairs[count].weights[part] = even | uint32_t(odd) << 16;
+          }
         }
-        kVerticalFilters[count <= 4 ? count : 0](pairs.data(), count, y_weights, out, plane_pitch,
-                                                 band.run(y % band.kRows, 0), band.plane_pitch());
+        kVerticalFilters<kParts>[count <= 4 ? count : 0](pairs.data(), count, y_weights, out,
+                                                         plane_pitch, band.run(y % band.kRows, 0),
+                                                         band.plane_pitch());
         band.row_done(top + y, top, bottom);
       }
     });

@@ -89,10 +89,10 @@ struct Weights {
   Scratch<Stretch> stretches;
   Scratch<Weight> values;
 
-  Weights(int outputs, int max_taps)
+  Weights(int outputs, int max_taps, int tables = 1)
       : pitch(max_taps),
         stretches(round_up(outputs, kLanes)),
-        values(int64_t(round_up(outputs, kLanes)) * max_taps) {}
+        values(int64_t(round_up(outputs, kLanes)) * max_taps * tables) {}
 
   Weight* of(int output) const { return values.data() + int64_t(output) * pitch; }
 
@@ -108,33 +108,47 @@ struct Weights {
 };
 
 // torch's fixed point: weights in double, scaled by the largest power of two, up to 2^22, that
-// keeps them all within 16 bits.
+// keeps them all within 16 bits. Pillow's always scales by 2^22, so it needs a second table, with
+// what each weight has above its 16 signed bits.
 struct FixedWeights : Weights<int16_t> {
+  static constexpr int kMostBits = 22;
   int shift = 0;
+  int64_t high = 0;  // from a weight to its place in that table
 
-  FixedWeights(const Sampler<double>& sampler, int outputs, Range kept)
-      : Weights(kept.length, sampler.max_taps()) {
+  FixedWeights(const Sampler<double>& sampler, int outputs, Range kept, bool as_pillow)
+      : Weights(kept.length, sampler.max_taps(), 1 + as_pillow) {
     WeightBlock block(sampler);
     Weights<double> exact(kept.length, pitch);
     exact.tabulate(block, kept);
     std::copy_n(exact.stretches.data(), kept.length, stretches.data());
+    shift = as_pillow ? kMostBits : fitting_shift(block, outputs, kept);
+
+    const double unit = 1 << shift;
+    const int64_t count = int64_t(kept.length) * pitch;
+    const auto fixed = [&](int64_t i) TV_INLINE_LAMBDA {
+      const double weight = exact.values[i] * unit;
+      return int(weight + std::copysign(0.5, weight));
+    };
+    TV_VECTORISE
+    for (int64_t i = 0; i < count; ++i) values[i] = fixed(i);
+    high = as_pillow * count;
+    TV_VECTORISE
+    for (int64_t i = 0; i < high; ++i) values[count + i] = (fixed(i) + 0x8000) >> 16;
+  }
+
+  int32_t half() const { return 1 << shift >> 1; }
+
+ private:
+  static int fitting_shift(WeightBlock& block, int outputs, Range kept) {
     // Outputs that are cropped away still decide the scale.
     const Range all{0, outputs, false};
     for (int i = 0; i < kept.start; i += kLanes) block.compute(all, i);
     for (int i = kept.start + kept.length; i < outputs; i += kLanes) block.compute(all, i);
     const double largest = block.largest();
-    while (shift < 22 && int(0.5 + largest * (2 << shift)) < (1 << 15)) ++shift;
-
-    const double unit = 1 << shift;
-    const int64_t count = int64_t(kept.length) * pitch;
-    TV_VECTORISE
-    for (int64_t i = 0; i < count; ++i) {
-      const double weight = exact.values[i] * unit;
-      values[i] = int(weight + std::copysign(0.5, weight));
-    }
+    int shift = 0;
+    while (shift < kMostBits && int(0.5 + largest * (2 << shift)) < (1 << 15)) ++shift;
+    return shift;
   }
-
-  int32_t half() const { return 1 << shift >> 1; }
 };
 
 }  // namespace
