@@ -4,6 +4,7 @@ import contextlib
 import math
 import random
 import warnings
+from inspect import signature
 from typing import Any, NamedTuple
 
 import torch
@@ -18,11 +19,15 @@ from torch_tvcuda.check.cases import noise
 MOVES, EXACT, ROUNDS_ONCE, CLOSE = range(4)  # how a step treats values; the third is exact except in half precision
 
 
+# An older torchvision ignores nearest-exact for masks, as the reference lists.
+NEAREST = [Mode.NEAREST] + [Mode.NEAREST_EXACT] * ("interpolation" in signature(v2.functional.resize_mask).parameters)
+
+
 def _size(r):
     return [r.randint(6, 40), r.randint(6, 110)]
 
 
-def _filter(r, nearest=(Mode.NEAREST, Mode.NEAREST_EXACT)):
+def _filter(r, nearest=NEAREST):
     return {
         "interpolation": r.choice([*nearest, Mode.BILINEAR, Mode.BILINEAR, Mode.BICUBIC]),
         "antialias": r.random() < 0.7,

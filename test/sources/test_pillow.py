@@ -135,7 +135,7 @@ def test_from_an_unread_file_to_a_tensor_is_one_launch(pipeline, cpu):
 def test_targets_follow_a_pil_image(cpu):
     boxes = tv_tensors.BoundingBoxes([[10.0, 20, 90, 100]], format="XYXY", canvas_size=(150, 200))
     sample = {"image": picture(150, 200), "boxes": boxes, "mask": tv_tensors.Mask(torch.randint(5, (150, 200)))}
-    steps = [v2.RandomResizedCrop(140), v2.RandomHorizontalFlip(), v2.RandomCrop(99), v2.ToImage()]
+    steps = [v2.RandomResizedCrop(140), v2.RandomHorizontalFlip(), v2.RandomCrop(139), v2.ToImage()]
     for seed in range(10):
         torch.manual_seed(seed)
         wanted = v2.Compose(steps)(sample)
@@ -152,10 +152,11 @@ def test_memory_that_pillow_does_not_own_or_keeps_in_several_blocks(cpu):
             assert_same(v1.Compose([v1.Resize(90), v1.ToTensor()]), image)
 
 
-def test_a_result_outlives_its_image_and_shares_nothing_with_it():
-    image, convert = picture(50, 60), torch_tvcuda.Compose([v2.PILToTensor(), v2.CenterCrop(50)])
-    result, wanted = convert(image), v2.functional.pil_to_tensor(image)[..., 5:55]
-    image.paste((1, 2, 3), (0, 0, 60, 50))
+def test_a_result_outlives_its_image_and_shares_nothing_with_it(cpu):
+    image, convert = picture(150, 160), torch_tvcuda.Compose([v2.PILToTensor(), v2.CenterCrop(150)])
+    with cpu.must_launch(1):
+        result, wanted = convert(image), v2.functional.pil_to_tensor(image)[..., 5:155]
+    image.paste((1, 2, 3), (0, 0, 160, 150))
     assert image.getpixel((0, 0)) == (1, 2, 3) and not image.readonly
     del image
     gc.collect()

@@ -50,9 +50,15 @@ def policy_image(policy: Any, leaves: list[Any]) -> int:
 
 
 log_ratios = attrgetter("_log_ratio")  # of a random resized crop
-# For each operation's name: a function that gives its magnitudes, and whether they have a sign.
-policy_operations = attrgetter("_AUGMENTATION_SPACE")
-sub_policies = attrgetter("_policies")
+
+
+def policy_operations(policy: Any) -> dict[str, Any]:
+    """For each operation's name: a function that gives its magnitudes, and whether they have a sign."""
+    return policy._AUGMENTATION_SPACE
+
+
+def sub_policies(policy: Any) -> list[Any]:
+    return policy._policies
 
 
 class Intercepted:

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._compat.pytorch import TreeSpec, tree_flatten, tree_unflatten
 from ..engine.constants import MAX_SIDE, Unsupported
 from ..engine.plan import Plan
-from ..operations.pillow import PILLOW_BEGINNINGS, PILLOW_LOWERINGS
+from ..operations.pillow import PILLOW_LOWERINGS, is_worth_a_plan
 from ..operations.records import ARGUMENT_ERRORS, Function, Operation
 from ..sources.pillow import finish_as_pillow, is_pillow, plan_for_pillow
 from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES, WRAPPED_TYPES, finish, plan_for
@@ -115,11 +115,11 @@ class Sample:
 
     def record_on_pillow(self, index: int, name: str, *arguments: Any) -> bool:
         """Whether it has been recorded. If not, the PIL image is finished, for the caller to give to torchvision."""
-        plan = self.plans.get(index)
+        plan, image = self.plans.get(index), self.leaves[index]
         try:
-            if plan is None and name not in PILLOW_BEGINNINGS:
+            if plan is None and not is_worth_a_plan(name, image.width * image.height):
                 raise Unsupported("the input is a PIL image, which Pillow copies as fast")
-            plan = plan or plan_for_pillow(self.leaves[index])
+            plan = plan or plan_for_pillow(image)
             plan.add(PILLOW_LOWERINGS[name](plan.spec, *arguments))
         except ARGUMENT_ERRORS as error:
             self.fall_back(name, str(error))

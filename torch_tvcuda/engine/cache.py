@@ -65,7 +65,7 @@ def remember(key: Key, plan: Plan, kind: type[Tensor] = Tensor) -> Work:
 
     If the plan starts by resizing a box, the work also takes another box, in a source of any size.
     """
-    calls, window = plan.calls(), plan.launches[0].window()
+    calls, window = plan.calls(EAGER), plan.launches[0].window()
     (name, arguments, channels, _), *later = calls
 
     def work(images: Tensor, box: Sequence[int] | None = None) -> Tensor:

@@ -11,7 +11,7 @@ from .each import Each, same
 from .emitter import call_of
 from .families import Call, run
 from .launch import Launch, PerImageLaunch, Range
-from .packing import EAGER, Packer, packer_for
+from .packing import Packer, packer_for
 from .spec import ImageSpec
 from .stages import (
     Channels,
@@ -166,7 +166,7 @@ class Plan:
         elif not (isinstance(core, Paste) and core.in_place):
             spec.gapless = True
 
-    def calls(self, packer: Packer = EAGER) -> list[Call]:
+    def calls(self, packer: Packer) -> list[Call]:
         calls, spec = [call_of(launch, packer) for launch in self.launches], self.spec
         is_rare = spec.order is not None or self.transposes
         if (is_rare or spec.short_batch) and self.follows_strides and not (self.overwrites_source or self.is_view()):
@@ -176,7 +176,7 @@ class Plan:
 
     def run(self) -> torch.Tensor:
         packer = packer_for(self.source)
-        images = run(self.calls(packer), self.source, packer is EAGER and not has_function_mode())
+        images = run(self.calls(packer), self.source, packer.traced_on is None and not has_function_mode())
         return images.squeeze(0) if self.unbatched_mask else images
 
 

@@ -17,7 +17,6 @@ from ..engine.spec import ImageSpec
 from ..engine.stages import Copy, Crop, Resize, Stage, Step
 from . import geometry
 from .arguments import check_sides
-from .records import Lowering
 from .resizes import fits_between_passes, resized_size
 
 _FILTERS = {
@@ -86,17 +85,17 @@ def _to_tensor(image: ImageSpec) -> list[Stage]:
     return [Copy(False), Step(Opcode.DIVIDE, torch.float32, (255.0,))]
 
 
-# These are worth reading an image for. The first two leave it a PIL image, and the others make it a tensor.
-PILLOW_BEGINNINGS: dict[str, Lowering] = {
+PILLOW_LOWERINGS: dict[str, Any] = {
     "resize": _resize,
     "resized_crop": _resized_crop,
-    "pil_to_tensor": _pil_to_tensor,
-    "to_tensor": _to_tensor,
-}
-# These only copy, which Pillow does as fast, so they join a plan that has begun.
-_COPIES: dict[str, Lowering] = {
     "center_crop": lambda image, size: _inside(geometry.center_crop(image, size)),
     "horizontal_flip": geometry.horizontal_flip,
     "vertical_flip": geometry.vertical_flip,
+    "pil_to_tensor": _pil_to_tensor,
+    "to_tensor": _to_tensor,
 }
-PILLOW_LOWERINGS = PILLOW_BEGINNINGS | _COPIES
+
+
+def is_worth_a_plan(name: str, pixels: int) -> bool:
+    """Pillow copies about as fast as we do, so most copies only join a plan that has begun."""
+    return name in ("resize", "resized_crop", "to_tensor") or (name == "pil_to_tensor" and pixels >= _FEWEST_PIXELS)
