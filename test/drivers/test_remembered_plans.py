@@ -165,3 +165,16 @@ def test_a_hook_or_a_method_that_comes_later_is_run(monkeypatch):
         assert pipeline.forward(image).eq(1).all()
     monkeypatch.setattr(v2.Normalize, "transform", lambda self, inpt, params: inpt * 0)
     assert not pipeline(image).any()
+
+
+@pytest.mark.parametrize("size", [(9, 11), [9], 9], ids=str)
+def test_a_resized_crop_follows_a_size_that_is_set_later(size):
+    steps, image = TRAINING["plain"](), noise((3, 20, 30), torch.uint8)
+    ours = torch_tvcuda.Compose(steps)
+    ours(image)
+    steps[0].size = size
+    for seed in range(20):
+        torch.manual_seed(seed)
+        wanted = v2.Compose(steps)(image)
+        torch.manual_seed(seed)
+        assert torch.equal(ours(image), wanted)

@@ -157,7 +157,7 @@ def test_the_usual_training_pipeline_is_one_launch(hardware):
             assert difference(pipeline(images), wanted) <= 1.001 * LEVEL
 
 
-def test_pil_images_stay_on_pillow(cpu):
+def test_a_small_pil_image_is_resized_by_pillow_and_converted_by_us(cpu):
     pipeline = transforms.Compose([transforms.Resize(20), transforms.ToTensor(), transforms.Normalize(MEAN, STD)])
     image = F.to_pil_image(noise((3, 40, 50), torch.uint8))
     wanted = pipeline(image)

@@ -5,8 +5,8 @@ import hashlib
 import inspect
 from typing import Any
 
-# From transformers 5.27.
 PREPROCESS = "_preprocess"
+# From transformers 5.27.
 _KNOWN = {
     "TorchvisionBackend._preprocess": "429ea3092cd7550d",
     "TorchvisionBackend.center_crop": "ccd42d674e0e6f54",

@@ -8,6 +8,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torchvision.tv_tensors import Image, Video
 
@@ -37,6 +38,8 @@ class _Settings:
         if self.box is not None:  # its tensors are for the draw alone, which reads them afresh
             own[self.box] = {name: value for name, value in own[self.box].items() if not torch.is_tensor(value)}
         self.can_remember = is_literal(own) and all(rule.retypes for rule in self.rules[: max(boxes, default=0)])
+        # With one side alone, which a user may set afterwards, the result's size would follow the box.
+        self.can_remember &= all(np.shape(transforms[index].size) == (2,) for index in boxes)
         copies = copy.deepcopy(own) if self.can_remember else []
         self.attributes = [vars(each) | NO_HOOKS | state for each, state in zip(transforms, copies)]
 
