@@ -1,3 +1,5 @@
+"""Whether this call is being recorded. torch's own flags hold for the whole process, while any thread compiles."""
+
 from typing import Any
 
 import torch
@@ -5,8 +7,6 @@ from torch._guards import TracingContext
 from torch.compiler import is_dynamo_compiling
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torchvision.tv_tensors import Image, Mask, Video
-
-"""Whether this call is being recorded. torch's own flags hold for the whole process, while any thread compiles."""
 
 
 def is_compiling() -> bool:

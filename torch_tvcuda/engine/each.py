@@ -22,7 +22,7 @@ def same(first: Each, second: Each) -> bool:
 def larger(first: Each, second: Each) -> Each:
     if type(first) is type(second) is int:
         return max(first, second)
-    if isinstance(first, torch.Tensor) or isinstance(second, torch.Tensor):
+    if varies(first, second):
         return choose(first > second, first, second)
     # Dynamo makes max symbolic itself, and in torch 2.11 refuses sym_max on plain numbers.
     return max(first, second) if torch.compiler.is_dynamo_compiling() else torch.sym_max(first, second)
