@@ -44,6 +44,9 @@ def as_on_cuda(transforms: list[Any], images: torch.Tensor) -> torch.Tensor:
 
 def verdict(work: Work, images: Images, result: torch.Tensor, seed: int) -> str:
     """Compares the first and last images with torchvision's, where that makes the same draws."""
+    if work.as_pillow:  # as the CPU's kernels make it, which the tests hold equal to Pillow
+        torch.manual_seed(seed)
+        return "right" if torch.equal(result, work.function(images)) else "WRONG"
     if work.per_sample or isinstance(images, list):
         return "unchecked"
     image, actual = images[[0, -1]], result[[0, -1]]
@@ -62,6 +65,8 @@ def verdict(work: Work, images: Images, result: torch.Tensor, seed: int) -> str:
 
 def count(work: Work, images: Images, layout: str, options: argparse.Namespace) -> Row:
     measured: list[machine_code.Measured] = []
+    if work.as_pillow:
+        work.function(images[:1])  # the first call also compares our resize with Pillow's
     windows = options.windows or (None if work.per_sample else WINDOWS)
     with machine_code.interpreted(lambda launch: measured.append(machine_code.measure(launch, windows))):
         torch.manual_seed(options.seed)

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from torchvision import transforms as v1
 from torchvision.transforms import InterpolationMode, v2
 from torchvision.transforms.v2 import functional as stock
 
 import torch_tvcuda
 from torch_tvcuda.check.cases import ARRANGEMENTS, Case
 from torch_tvcuda.check.pipelines import PIPELINES
+from torch_tvcuda.sources.pillow import Extras, Picture
 
 Images = torch.Tensor | list[torch.Tensor]
 PHOTOGRAPH, CROP = (375, 500), (224, 224)
@@ -29,13 +31,18 @@ class Work(NamedTuple):
     dtype: torch.dtype = torch.uint8
     per_sample: bool = False
     is_list: bool = False
+    as_pillow: bool = False  # the images stand for PIL images that have reached the device
 
     @property
     def function(self) -> Callable[[Any], Any]:
         what = self.what
         if isinstance(what, Case):
             return functools.partial(getattr(torch_tvcuda.functional, what.name), **what.arguments)
-        return torch_tvcuda.Compose(what, per_sample=self.per_sample)
+        pipeline = torch_tvcuda.Compose(what, per_sample=self.per_sample)
+        return (lambda images: pipeline(self.given(images))) if self.as_pillow else pipeline
+
+    def given(self, images: Images) -> Any:
+        return [Picture(image, Extras({}, None)) for image in images] if self.as_pillow else images
 
 
 def _pipeline(
@@ -45,6 +52,12 @@ def _pipeline(
     if output := options.pop("output", None):
         transforms.append(v2.ToDtype(output))
     return Work(name, goal, sides, transforms, per_sample="eval" not in pipeline, **options)
+
+
+def _as_pillow(pipeline: str) -> Work:
+    *moves, _, normalize = PIPELINES[pipeline].transforms
+    transforms = [*moves, v1.ToTensor(), v1.Normalize(normalize.mean, normalize.std)]
+    return Work(f"{pipeline} as Pillow", 1.6, PHOTOGRAPH, transforms, per_sample=True, is_list=True, as_pillow=True)
 
 
 def _call(name: str, goal: float, function: str, sides: tuple[int, int] = CROP, **arguments: Any) -> Work:
@@ -81,6 +94,7 @@ MORE = [
         for pipeline in ("eval", "train")
         for name in ("float16", "bfloat16")
     ),
+    *map(_as_pillow, ("eval", "eval bicubic", "train")),
     _pipeline("train, list", "train", 1.35, is_list=True),
     *(_pipeline(f"{pipeline}, one image", pipeline, None, batch=1) for pipeline in ("eval", "train")),
 ]
@@ -115,7 +129,8 @@ def images_for(work: Work, layout: str, seed: int, exact_sides: bool, device: st
 def needed_bytes(work: Work, images: Images, result: torch.Tensor) -> float:
     """The source pixels that the result covers, and the result. A pipeline is explained for its next draw."""
     if not isinstance(work.what, Case):
-        return torch_tvcuda.explain(work.function, images).launches[0].bytes_read + result.nbytes
+        pipeline = torch_tvcuda.Compose(work.what, per_sample=work.per_sample)
+        return torch_tvcuda.explain(pipeline, work.given(images)).launches[0].bytes_read + result.nbytes
     assert isinstance(images, torch.Tensor)
     covered = 1.0
     if work.what.name == "rotate":  # the corners leave the frame

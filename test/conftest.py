@@ -8,6 +8,7 @@ import torch
 
 import torch_tvcuda
 from torch_tvcuda.engine import families
+from torch_tvcuda.operations.pillow.records import PILLOW_OPERATIONS, Probe
 
 
 class Backend:
@@ -58,6 +59,8 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def _backend(name):
+    for probe in Probe.ALL:  # on the CPU, or a wrong CUDA kernel would only send its work to Pillow
+        _ = probe.agrees
     if name == "machine":
         if not machine_code.built_cubins():
             pytest.skip("built without sm_90 code")
@@ -98,6 +101,13 @@ def machine():
 def copies_routed(monkeypatch):
     """Routes the lone CPU copies that enable() leaves to torch, as it does on a GPU and in a pipeline."""
     monkeypatch.setattr("torch_tvcuda.routing.kernels.leaving_copies", lambda name, stock, kernel: kernel)
+
+
+@pytest.fixture
+def always_planned(monkeypatch):
+    """Takes the calls on PIL images that Pillow would do as fast."""
+    for name, operation in PILLOW_OPERATIONS.items():
+        monkeypatch.setitem(PILLOW_OPERATIONS, name, operation._replace(least_pixels=0))
 
 
 @pytest.fixture(autouse=True)

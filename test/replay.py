@@ -103,6 +103,8 @@ class _Replay:
             params = transform.make_params(leaves)
         elif type(transform).forward not in (v2.Transform.forward, _RandomApplyTransform.forward):
             return copy.copy(transform)(sample)
-        if leaves[0].shape[-3] == 1:
+        if not params.pop("permutes", True):
+            params["channel_permutation"] = None
+        elif v2.functional.get_dimensions(leaves[0])[0] == 1:
             params.update({key: [0] for key in params if key.endswith("permutation")})
         return tree_unflatten([transform.transform(x, params) if on else x for x, on in zip(leaves, needed)], tree)

@@ -12,7 +12,7 @@ NODES = {path.relative_to(ROOT): list(ast.walk(ast.parse(path.read_text()))) for
 
 
 def is_private(name):
-    return name.startswith("_") and not name.endswith("__") and name not in ("_replace", "_fields")
+    return name.startswith("_") and not name.endswith("__") and name not in ("_replace", "_fields", "_asdict")
 
 
 def test_a_transform_class_is_named_in_its_rule_and_at_most_one_other_file():

@@ -38,6 +38,7 @@ affine(Tensor images, float angle, float[] translate, float scale, float[] shear
 autocontrast(Tensor images) -> Tensor
 blur(Tensor images, Tensor sigmas, int[2] radii, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor
 blur_into(Tensor(a!)[] out, Tensor[] images, Tensor sigmas, int[2] radii, Tensor? active, Tensor? programs) -> ()
+box_blur(Tensor images, float[2] sigmas, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor
 center_crop(Tensor images, SymInt[] output_size) -> Tensor
 compress(Tensor images, Tensor qualities, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor
 compress_into(Tensor(a!)[] out, Tensor[] images, Tensor qualities, Tensor? active, Tensor? programs) -> ()
@@ -69,6 +70,10 @@ pad(Tensor images, SymInt[] padding, float[]? fill=None, str padding_mode="const
 paste_(Tensor(a!) images, Tensor values) -> ()
 permute_channels(Tensor images, int[] permutation) -> Tensor
 perspective(Tensor images, float[] coefficients, str interpolation="bilinear", float[]? fill=None) -> Tensor
+pillow_resample(Tensor images, Tensor windows, Tensor? fills, SymInt[2] size, int filter, bool as_13, float[]? box, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor
+pillow_resample_into(Tensor(a!)[] out, Tensor[] images, Tensor windows, Tensor? fills, int filter, bool as_13, float[]? box, Tensor? programs) -> ()
+pillow_warp(Tensor images, Tensor matrices, Tensor? fills, SymInt[2] size, int projection, int filter, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor
+pillow_warp_into(Tensor(a!)[] out, Tensor[] images, Tensor matrices, Tensor? fills, int projection, int filter, Tensor? active, Tensor? programs) -> ()
 pixel(Tensor images, Tensor? programs, SymInt channels, ScalarType dtype, bool channels_last) -> Tensor
 pixel_(Tensor(a!) images, Tensor programs) -> ()
 posterize(Tensor images, int bits) -> Tensor
@@ -116,11 +121,11 @@ def test_the_numbers_in_rows():
         "\n".join([*lines, str(list(constants.DTYPES.items()))]),
         """\
 Border: CONSTANT=0 EDGE=1 REFLECT=2 SYMMETRIC=3 WRAP=4
-Filter: NEAREST=0 NEAREST_EXACT=1 NEAREST_EXACT_ROUNDED=2 BILINEAR=3 BICUBIC=4 ANTIALIASED_BILINEAR=5 ANTIALIASED_BICUBIC=6 ANTIALIASED_LANCZOS=7 BILINEAR_AT_ONCE=8
-Opcode: ROUND=0 MULTIPLY=1 SUBTRACT=2 DIVIDE=3 BRIGHTNESS=4 GAMMA=5 INVERT=6 POSTERIZE=7 SOLARIZE=8 CONTRAST=9 SUBTRACT_MINIMUM=10 STRETCH=11 EQUALIZE=12 GREY=13 SATURATION=14 HUE=15 PERMUTE=16 SIGNED=17 CLAMP=18 AT_LEAST=19 AT_MOST=20 DARKEST=21
-Dialect: V2=0 V1=64 PILLOW=128
+Filter: NEAREST=0 NEAREST_EXACT=1 NEAREST_EXACT_ROUNDED=2 BILINEAR=3 BICUBIC=4 ANTIALIASED_BILINEAR=5 ANTIALIASED_BICUBIC=6 ANTIALIASED_LANCZOS=7 BILINEAR_AT_ONCE=8 BOX=9 HAMMING=10 MAGIC_2013=11 MAGIC_2021=12
+Opcode: ROUND=0 MULTIPLY=1 SUBTRACT=2 DIVIDE=3 BRIGHTNESS=4 GAMMA=5 INVERT=6 POSTERIZE=7 SOLARIZE=8 CONTRAST=9 SUBTRACT_MINIMUM=10 STRETCH=11 EQUALIZE=12 GREY=13 SATURATION=14 HUE=15 PERMUTE=16 SIGNED=17 CLAMP=18 AT_LEAST=19 AT_MOST=20 DARKEST=21 LOOK_UP=22 PILLOW_BRIGHTNESS=23 PILLOW_CONTRAST=24 PILLOW_STRETCH=25 PILLOW_GREY=26 PILLOW_SATURATION=27 PILLOW_HUE=28
+Dialect: V2=0 V1=64
 Projection: AFFINE=0 PERSPECTIVE=1 DISPLACEMENT=2
-Reduction: GREY_MEAN=1 EXTREMA=2 HISTOGRAM=3 BRIGHTENED_MEAN=4
+Reduction: GREY_MEAN=1 EXTREMA=2 HISTOGRAM=3 BRIGHTENED_MEAN=4 PILLOW_MEAN=5 PILLOW_STRETCH=6
 Statistic: SUM=1 MINIMUM=2 MAXIMUM=4 MEAN=8 DEVIATION=16 ALL=31
 [(torch.uint8, 0), (torch.float16, 1), (torch.bfloat16, 2), (torch.float32, 3)]""",
     )

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torchvision.transforms import v2
 
+from ._compat.pytorch import tree_map_only
 from ._compat.tracing import is_exporting, is_for_onnx
 from .drivers.batch.batch import Batch
 from .drivers.batch.capture import Capturing
@@ -18,6 +19,7 @@ from .drivers.sample import Sample
 from .drivers.walk import is_random, run_sample, walk
 from .engine.constants import Unsupported
 from .inputs.adapting import holds_arrays, run_adapted
+from .inputs.packed import Packed
 from .sources.arrays import Layout
 from .transforms.base import rule
 from .transforms.containers import Steps
@@ -28,13 +30,15 @@ class Compose(v2.Compose):
 
     With `per_sample`, it takes a batch, dense or a list, and draws for each image apart. With a `generator`, every
     draw follows from that one's state, and torch's own generators are left alone. An image may be any DLPack
-    producer, and `layout`, here or in the call, may say that channels come last.
+    producer, and `layout`, here or in the call, may say that channels come last. With a `device`, a batch moves
+    there in one copy, and is transformed there.
     """
 
     __module__ = "torch_tvcuda"  # pickles name the class by its public path
 
     per_sample = False
     layout: Layout = None
+    device: torch.device | None = None
     _stream: Randomness | None = None  # the name that stored pickles have for it
 
     def __init__(
@@ -44,10 +48,14 @@ class Compose(v2.Compose):
         per_sample: bool = False,
         generator: torch.Generator | None = None,
         layout: Layout = None,
+        device: torch.device | str | int | None = None,
     ) -> None:
+        if device is not None and not per_sample:
+            raise ValueError("device needs per_sample=True, since it moves a whole batch")
         is_one = callable(transforms) and not isinstance(transforms, Sequence)
         super().__init__([transforms] if is_one else transforms)
         self.per_sample, self.generator, self.layout = per_sample, generator, layout
+        self.device = None if device is None else torch.device(device)
 
     @property
     def generator(self) -> torch.Generator | None:
@@ -63,13 +71,14 @@ class Compose(v2.Compose):
     def run_observed(
         self, inputs: tuple[Any, ...], layout: Layout, randomness: Randomness | None, *observers: Any
     ) -> Any:
+        def run(transforms: Any, tensors: Any) -> Any:
+            if self.device is not None:
+                return _run_on(self.device, transforms, tensors, randomness, *observers)
+            return _run(transforms, tensors, self.per_sample, randomness, None, *observers)
+
         if layout is None and (not any(map(holds_arrays, inputs)) or takes_arrays(self.transforms)):
-            return _run(self.transforms, inputs, self.per_sample, randomness, *observers)
-
-        def run_on_tensors(transforms: Sequence[Transform], tensors: tuple[Any, ...]) -> Any:
-            return _run(transforms, tensors, self.per_sample, randomness, *observers)
-
-        return run_adapted(run_on_tensors, self.transforms, inputs, layout, self.per_sample)
+            return run(self.transforms, inputs)
+        return run_adapted(run, self.transforms, inputs, layout, self.per_sample)
 
 
 def _run(
@@ -77,6 +86,7 @@ def _run(
     inputs: tuple[Any, ...],
     per_sample: bool,
     randomness: Randomness | None,
+    device: torch.device | None = None,
     batch_type: Any = Batch,
     sample_type: Any = CheckedSample,
 ) -> Any:
@@ -84,7 +94,7 @@ def _run(
         raise ValueError(HOLDS_NO_GENERATOR)
     # Without draws a batch is as one sample, which torchvision can take.
     per_sample = per_sample and not (is_for_onnx() and not is_random(transforms))
-    batch = batch_type(inputs, randomness, transforms) if per_sample else None
+    batch = batch_type(inputs, randomness, transforms, device) if per_sample else None
     is_batch = batch is not None and not batch.is_one_sample()
     if torch.compiler.is_dynamo_compiling() and not (
         batch.is_traceable() and is_traceable(transforms) if batch is not None and is_batch else randomness is None
@@ -105,6 +115,16 @@ def _run(
             return run_sample(transforms, sample_type(inputs, transforms))
     result = run_remembered(transforms, inputs, (Unsupported,)) if sample_type is CheckedSample else None
     return run_sample(transforms, sample_type(inputs, transforms)) if result is None else result
+
+
+@torch.compiler.disable
+def _run_on(
+    device: torch.device, transforms: Sequence[Transform], inputs: tuple[Any, ...], randomness: Any, *observers: Any
+) -> Any:
+    device = torch.empty(0, device=device).device  # with its index
+    inputs = tree_map_only(Packed, lambda packed: packed.to(device, device.type == "cuda"), inputs)
+    result = _run(transforms, inputs, True, randomness, device, *observers)
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), result)  # for one sample, which stayed
 
 
 def _walked(transforms: Sequence[Transform], batch: Batch) -> Any:
@@ -128,9 +148,9 @@ class _Compose(Steps):
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
         if _has_options(transform):
-            raise Unsupported("it has a generator or a layout of its own")
+            raise Unsupported("it has a generator, a layout or a device of its own")
         walk_batch(transform.transforms, batch)
 
 
 def _has_options(transform: Any) -> bool:
-    return transform.__dict__.get("_stream") is not None or transform.__dict__.get("layout") is not None
+    return any(transform.__dict__.get(name) is not None for name in ("_stream", "layout", "device"))

@@ -30,6 +30,7 @@ def _empty_images(
 @torch.library.register_fake("tvcuda::pixel")
 @torch.library.register_fake("tvcuda::reduce")
 @torch.library.register_fake("tvcuda::blur")
+@torch.library.register_fake("tvcuda::box_blur")
 @torch.library.register_fake("tvcuda::sharpen")
 @torch.library.register_fake("tvcuda::add_noise")
 @torch.library.register_fake("tvcuda::compress")
@@ -39,7 +40,9 @@ def _same_size(images: torch.Tensor, *arguments: Any) -> torch.Tensor:
 
 @torch.library.register_fake("tvcuda::gather")
 @torch.library.register_fake("tvcuda::resample")
-def _windowed(images: torch.Tensor, windows: Any, fills: Any, size: Sequence[int], *arguments: Any) -> torch.Tensor:
+@torch.library.register_fake("tvcuda::pillow_resample")
+@torch.library.register_fake("tvcuda::pillow_warp")
+def _of_given_size(images: torch.Tensor, rows: Any, fills: Any, size: Sequence[int], *arguments: Any) -> torch.Tensor:
     return _empty_images(images, size, *arguments[-3:])
 
 
@@ -78,7 +81,18 @@ def _draw_boxes(uniforms: torch.Tensor, *arguments: Any) -> torch.Tensor:
     return uniforms.new_empty((4, uniforms.shape[0]), dtype=torch.int32)
 
 
-_INTO = ("gather", "resample", "reduce", "blur", "sharpen", "warp", "add_noise", "compress")
+_INTO = (
+    "gather",
+    "resample",
+    "reduce",
+    "blur",
+    "sharpen",
+    "warp",
+    "add_noise",
+    "compress",
+    "pillow_resample",
+    "pillow_warp",
+)
 for _name in ("pixel_", "paste_", "erase_", *(f"{family}_into" for family in _INTO)):
     torch.library.register_fake(f"tvcuda::{_name}", lambda *arguments: None)
 

@@ -1,5 +1,5 @@
 // torch.ops.tvcuda_emulated: the family operators on CPU tensors, through the CUDA kernels.
-#include "binding/families.h"
+#include "binding/pillow.h"
 #include "cuda/kernels.h"
 
 namespace tvcuda::cuda {
@@ -136,6 +136,6 @@ TORCH_LIBRARY(tvcuda_emulated, library) {
   library.def("reverse_words", reverse_words);
 }
 
-TORCH_LIBRARY_IMPL(tvcuda_emulated, CPU, library) { Families<EmulatedBackend>::implement(library); }
+TORCH_LIBRARY_IMPL(tvcuda_emulated, CPU, library) { implement_families<EmulatedBackend>(library); }
 
 }  // namespace tvcuda::binding

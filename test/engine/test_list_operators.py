@@ -39,6 +39,8 @@ CALLS = {
     "warp_into": into(lambda _: (rows(8), rows(3), Projection.PERSPECTIVE, Filter.BILINEAR, integers(1))),
     "add_noise_into": into(lambda images: ([image.float() for image in images], rows(3))),
     "compress_into": into(lambda _: (rows(1), integers(1))),
+    "pillow_resample_into": into(lambda _: (integers(17).clamp(max=99), rows(1)[0], Filter.BOX, True, None)),
+    "pillow_warp_into": into(lambda _: (rows(8).double(), rows(3), Projection.AFFINE, Filter.NEAREST, integers(1))),
     "erase_": lambda images: ([image.clone() for image in images], integers(5), images[0].flatten()[:50]),
 }
 
@@ -61,7 +63,7 @@ def test_opcheck_of_the_draws(hardware):
 def test_any_rows_leave_the_input_alone_and_write_only_the_output(name, backend):
     """The emulator checks every access, and that the whole output is written."""
     for seed in range(8):
-        dtype = torch.uint8 if name == "compress_into" or seed % 2 else torch.float32
+        dtype = torch.uint8 if name.startswith(("compress", "pillow")) or seed % 2 else torch.float32
         images = [backend.put(image) for image in ragged(COUNT, dtype, sides=(1, 20), seed=seed)]
         before = [image.clone() for image in images]
         with backend.must_launch(1):

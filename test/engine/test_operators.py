@@ -79,6 +79,9 @@ FAMILIES = {
     "warp": (torch.zeros(8), DISPLACEMENT, None, [12, 14], Projection.DISPLACEMENT, Filter.BILINEAR, *OUTPUT),
     "add_noise": (torch.ones_like, torch.ones(3), *OUTPUT),
     "compress": (torch.tensor([30.0]), *OUTPUT),
+    "pillow_resample": (int32([*WINDOW, 12, 5, 0, 0, 8, 9, 1, 1]), None, [5, 6], Filter.HAMMING, True, None, *OUTPUT),
+    "pillow_warp": (torch.ones(8).double(), None, [5, 6], Projection.PERSPECTIVE, Filter.BICUBIC, *OUTPUT),
+    "box_blur": ([0.5, 2.0], *OUTPUT),
     "warp_by_map": (DISPLACEMENT, torch.ones(8), None, Filter.BICUBIC, 4, *OUTPUT),
     "measure": (int32([1, 2, 3, 4]), True, None, 27),
     "select_channels": ([1, 1, 0],),
@@ -88,7 +91,7 @@ FAMILIES = {
 
 
 def call_of(name, images):
-    if name in ("jpeg", "compress"):
+    if name in ("jpeg", "compress", "pillow_resample", "pillow_warp", "box_blur"):
         images = torch.empty_strided(images.shape, images.stride(), dtype=torch.uint8, device=images.device).copy_(
             images * 255
         )
@@ -145,7 +148,9 @@ def test_keywords_and_defaults():
     assert ops.resize(torch.zeros(3, 10, 40), [8], max_size=16).shape == (3, 4, 16)
 
 
-@pytest.mark.parametrize("name", sorted({*NAMED, *FAMILIES} - {"jpeg", "compress"}))
+@pytest.mark.parametrize(
+    "name", sorted({*NAMED, *FAMILIES} - {"jpeg", "compress", "pillow_resample", "pillow_warp", "box_blur"})
+)
 def test_a_gradient_is_refused_and_never_dropped(name):
     images = INPUTS["planar"]().requires_grad_()
     with pytest.raises(RuntimeError, match=f"tvcuda::{name} has no gradient"):
@@ -202,11 +207,19 @@ def test_any_values_in_rows_are_safe(backend):
         assert not families.blur(zeros, rows(2, 2), [draw.randrange(64), draw.randrange(64)], *output).any()
 
         programs = rows(2, 6, 5)
-        programs[:, :5, 0] = torch.tensor(draw.choices(range(22), k=10)).view(2, 5)
+        programs[:, :5, 0] = torch.tensor(draw.choices(range(29), k=10)).view(2, 5)
         output = (programs, *output[1:])
         assert families.gather(zeros, windows[:, :9], rows(2, 3), size, *output).shape[-2:] == tuple(size)
         assert families.sharpen(zeros, rows(2, 1), *output).shape == shape
         if shape[1] != 4:
+            levels, plain = zeros.to(torch.uint8), (None, *output[1:])
+            passes = draw.choice([5, 6, 7, 9, 10, 11, 12]), draw.random() < 0.5, None
+            windows[:, [9, 13]] = windows[:, [9, 13]].clamp(max=200)
+            assert not families.pillow_resample(levels, windows, None, size, *passes, *plain).any()
+            warp = (rows(2, 8).double(), None, size, draw.randrange(2), draw.choice([0, 3, 4]))
+            assert not families.pillow_warp(levels, *warp, *plain).any()
+            assert not families.box_blur(levels, [draw.uniform(0, 8), draw.uniform(0, 8)], *plain).any()
+            assert families.reduce(levels, draw.choice([5, 6]), *output).shape == shape
             assert families.reduce(zeros, draw.randint(1, 3 if dtype == torch.uint8 else 2), *output).shape == shape
             assert families.compress(zeros.to(torch.uint8), rows(2, 1), *output).shape == shape
 

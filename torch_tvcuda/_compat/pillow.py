@@ -1,13 +1,19 @@
-"""Pillow's memory, and the order of its resize's passes, neither of which it documents."""
+"""Pillow's memory, and what differs between its releases, neither of which it documents."""
 
 import ctypes
+from typing import Any
 
 import numpy as np
 import PIL.Image
 import torch
 
 RELEASE = tuple(map(int, PIL.__version__.split(".")[:2]))
-_TALLEST = 100  # times its width. From there on, the order of the passes differs between minor releases.
+SHARES_MEMORY = RELEASE >= (11, 3)
+MAY_FILTER_ROWS_FIRST = PAD_KEEPS_INFO = STRETCHES_EXACTLY = RELEASE >= (13, 0)
+BLEND_BIAS = 0.5 if RELEASE >= (13, 1) else 0.0  # which is added to a blend before it is truncated
+# A later release may choose the order of a resize's passes by a rule that no small sample would show.
+KNOWS_ORDER_OF_PASSES = RELEASE < (14, 0)
+TALLEST = 100  # times its width. From there on, the order of the passes differs between minor releases.
 
 
 class _ArrowArray(ctypes.Structure):
@@ -22,31 +28,50 @@ class _ArrowArray(ctypes.Structure):
 _address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+_compare = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
+    ("memcmp", ctypes.pythonapi)
+)
 _BLOCK = ctypes.c_uint8 * (1 << 40)  # one type for every size, since ctypes keeps each type for ever
 
 
 def pixels_of(image: PIL.Image.Image) -> torch.Tensor:
-    """A loaded RGB or L image as (C, H, W). It may be the image's own memory, so never write to it."""
+    """A loaded RGB, L or P image as (C, H, W). It may be the image's own memory, so never write to it."""
     width, height = image.size
-    # A read-only image lies in another object's memory, on which the export crashes.
-    if image.mode == "RGB" and RELEASE >= (11, 3) and not image.readonly and PIL.Image.core.get_alignment() == 1:
-        try:
-            _, capsule = image.__arrow_c_array__()
-        except ValueError:  # a large image has several blocks of memory
-            pass
-        else:
-            values = _ArrowArray.from_address(
-                _ArrowArray.from_address(_address_in(capsule, b"arrow_array")).children[0]
-            )
-            memory = _BLOCK.from_address(values.buffers[1])
-            memory.owner = capsule  # type: ignore[attr-defined]
-            words = torch.frombuffer(memory, dtype=torch.uint8, count=values.length)
-            return words.as_strided((3, height, width), (1, 4 * width, 4))
-    return torch.from_numpy(np.array(image).reshape(height, width, -1)).permute(2, 0, 1)
+    if not lies_in_one_block(image):
+        return torch.from_numpy(np.array(image).reshape(height, width, -1)).permute(2, 0, 1)
+    capsule = image.im.__arrow_c_array__()
+    values = _ArrowArray.from_address(_address_in(capsule, b"arrow_array"))
+    if is_rgb := image.mode == "RGB":
+        values = _ArrowArray.from_address(values.children[0])
+    memory = _BLOCK.from_address(values.buffers[1])
+    memory.owner = capsule  # type: ignore[attr-defined]
+    levels = torch.frombuffer(memory, dtype=torch.uint8, count=values.length)
+    return levels.as_strided((3, height, width), (1, 4 * width, 4)) if is_rgb else levels.view(1, height, width)
 
 
-def filters_rows_first(rows: int, columns: int, height: int, width: int) -> bool | None:
-    """Whether a resize to `height` by `width` makes its vertical pass first; or None, if we do not know."""
-    if not (11, 0) <= RELEASE < (14, 0) or rows > _TALLEST * columns:
-        return None
-    return RELEASE >= (13, 0) and rows > height and rows - height > 2 * (columns - width)
+def same_pixels(first: PIL.Image.Image, second: PIL.Image.Image) -> bool:
+    """For two images of one mode and size."""
+    ours, theirs = pixels_of(first), pixels_of(second)
+    return _compare(ours.data_ptr(), theirs.data_ptr(), ours.untyped_storage().nbytes()) == 0
+
+
+def lies_in_one_block(image: PIL.Image.Image) -> bool:
+    """If not, `pixels_of` copies it."""
+    size = image.width * image.height * (4 if image.mode == "RGB" else 1)
+    core = PIL.Image.core
+    # A read-only image may lie in another object's memory, on which the export crashes.
+    return SHARES_MEMORY and not image.readonly and size <= core.get_block_size() and core.get_alignment() == 1
+
+
+def without_pixels(mode: str, width: int, height: int) -> PIL.Image.Image:
+    image = PIL.Image.Image()
+    image._mode, image._size = mode, (width, height)
+    if RELEASE < (10, 1):
+        vars(image)["mode"] = mode
+    return image
+
+
+def copied_info(info: dict[Any, Any]) -> dict[Any, Any]:
+    if RELEASE < (13, 0):
+        return info.copy()
+    return {key: value.copy() if isinstance(value, list) else value for key, value in info.items()}

@@ -8,6 +8,7 @@ import torch
 from torch._C import DisableTorchFunction, DisableTorchFunctionSubclass, _are_functorch_transforms_active, _is_tracing
 from torch._C import _dispatch_call_boxed as call_boxed
 from torch._C import _is_torch_function_mode_enabled as has_function_mode
+from torch._C import _len_torch_dispatch_stack as has_dispatch_mode
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode
 from torch.autograd import forward_ad

@@ -1,11 +1,13 @@
 """torchvision's private names."""
 
+import functools
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
 import PIL.Image
 import torch
+from torchvision.transforms import _functional_pil as pillow_kernels
 from torchvision.transforms import _functional_tensor as v1_kernels
 from torchvision.transforms import _presets as presets
 from torchvision.transforms import v2
@@ -19,6 +21,10 @@ from torchvision.transforms.v2.functional._geometry import _do_native_uint8_resi
 from torchvision.transforms.v2.functional._geometry import _get_inverse_affine_matrix as inverse_affine_matrix
 from torchvision.transforms.v2.functional._utils import _KERNEL_REGISTRY
 from torchvision.tv_tensors import Image, Video
+
+from .pytorch import has_function_mode
+
+TAKES_FILTER_NAMES = hasattr(v2.functional._geometry, "_INTERPOLATION_STRING_TO_MODE")
 
 
 def kernels_of(name: str) -> dict[type, Any]:
@@ -72,6 +78,27 @@ class Intercepted:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transform, name)
+
+
+class WithKeptMagnitudes:
+    """Stands for a v1 policy in its `forward`, which would spend longer on its table of magnitudes than on pixels."""
+
+    def __init__(self, policy: Any) -> None:
+        self._policy = policy
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._policy, name)
+
+    def _augmentation_space(self, *arguments: Any) -> Any:
+        method = self._policy._augmentation_space
+        if getattr(method, "__module__", None) != type(self._policy).__module__ or has_function_mode():
+            return method(*arguments)
+        return _magnitudes(method, torch.get_default_dtype(), *arguments)
+
+
+@functools.lru_cache(maxsize=64)
+def _magnitudes(method: Callable[..., Any], default_dtype: torch.dtype, *arguments: Any) -> Any:
+    return method(*arguments)
 
 
 def call_unintercepted(transform: Any, *arguments: Any, **keywords: Any) -> Any:

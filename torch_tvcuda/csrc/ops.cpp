@@ -3,7 +3,7 @@
 #include <c10/core/GradMode.h>
 
 #include "binding/cpu_backend.h"
-#include "binding/families.h"
+#include "binding/pillow.h"
 #ifdef TV_WITH_CUDA
 #include "binding/cuda_backend.h"
 #endif
@@ -108,10 +108,10 @@ TORCH_LIBRARY_IMPL(tvcuda, Autograd, library) {
   }
 }
 
-TORCH_LIBRARY_IMPL(tvcuda, CPU, library) { Families<CpuBackend>::implement(library); }
+TORCH_LIBRARY_IMPL(tvcuda, CPU, library) { implement_families<CpuBackend>(library); }
 
 #ifdef TV_WITH_CUDA
-TORCH_LIBRARY_IMPL(tvcuda, CUDA, library) { Families<CudaBackend>::implement(library); }
+TORCH_LIBRARY_IMPL(tvcuda, CUDA, library) { implement_families<CudaBackend>(library); }
 
 // For engine/cards.py. It is no operator, so that no trace records it.
 extern "C" C10_EXPORT const char* tvcuda_kernel_error(int device) {

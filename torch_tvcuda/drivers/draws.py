@@ -28,3 +28,8 @@ def chance(probability: float) -> bool:
     value = cell.uniform_().item()
     # torchvision compares in the tensor's precision, which matters only this close.
     return value < probability if abs(value - probability) > 1e-6 else bool(cell < probability)
+
+
+def below(end: int) -> int:
+    """As torch.randint, for an `end` that a float32 counts exactly."""
+    return int(drawing_cell().random_(end).item())

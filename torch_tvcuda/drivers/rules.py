@@ -30,7 +30,13 @@ class Rule:
     draws = False  # on one sample, which a compiled graph then cannot hold
     may_skip = False  # it applies with the probability `p`
     is_fixed = False  # if it applies, its attributes and the image's type, size and strides decide all that it does
-    resizes_a_drawn_box = False  # to a fixed size, and is otherwise fixed
+    draws_a_box = False  # and is otherwise fixed. It has `draw_box` and `can_remember`.
+    resizes_its_box = False  # to a fixed size
+    only_flips = False
+    takes_pillow = False  # all of whose operations must then be in Pillow's dialect too
+    converts_pillow = False  # to a tensor
+    wraps = False  # a plain tensor, in a tv_tensor
+    twin: type | None = None  # for a class of v1, that of v2 which draws for a batch in its place
     is_for_targets = False  # it leaves images alone
     is_traceable = True  # over a batch: it does not draw the size of its result
     entry: str | None = None  # the method in whose place enable() puts `run_whole`
@@ -78,7 +84,7 @@ UNKNOWN.needs_image = False
 
 def register(kind: type, rule: Rule) -> None:
     RULES[kind] = rule
-    if rule.is_fixed or rule.resizes_a_drawn_box:
+    if rule.is_fixed or rule.draws_a_box:
         REMEMBERED.add(kind)
 
 

@@ -7,12 +7,13 @@ import PIL.Image
 import torch
 from torch import Tensor
 
+from .._compat.pillow import without_pixels
 from .._compat.pytorch import TreeSpec, tree_flatten, tree_unflatten
-from ..engine.constants import MAX_SIDE, Unsupported
+from ..engine.constants import MAX_SIDE, Dialect, Unsupported
 from ..engine.plan import Plan
-from ..operations.pillow import PILLOW_LOWERINGS, is_worth_a_plan
+from ..operations.pillow.records import PILLOW_OPERATIONS, is_worth_a_plan
 from ..operations.records import ARGUMENT_ERRORS, Function, Operation
-from ..sources.pillow import finish_as_pillow, is_pillow, plan_for_pillow
+from ..sources.pillow import finish_as_pillow, is_pillow, mode_of, plan_for_pillow
 from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES, WRAPPED_TYPES, finish, plan_for
 
 Errors = tuple[type[Exception], ...]
@@ -73,13 +74,22 @@ class Sample:
         return shape if plan is None else shape[:-3] + (plan.spec.channels, plan.spec.height, plan.spec.width)  # noqa: RUF005
 
     def dtype(self, index: int) -> torch.dtype:
-        return (self.plans[index].spec if index in self.plans else self.leaves[index]).dtype
+        if index in self.plans:
+            return self.plans[index].spec.dtype
+        return getattr(self.leaves[index], "dtype", torch.uint8)  # which a PIL image lacks
+
+    def kind(self, index: int) -> type:
+        """A leaf's present type. After one operation, an image from a file is a plain PIL image."""
+        plan = self.plans.get(index)
+        return PIL.Image.Image if plan is not None and plan.spec.is_pillow else type(self.leaves[index])
 
     def placeholder(self, index: int) -> Any:
         """Something with the leaf's present type and size, for torchvision to draw parameters from."""
         leaf, plan = self.leaves[index], self.plans.get(index)
         if plan is None:
             return leaf
+        if plan.spec.is_pillow:
+            return without_pixels(mode_of(plan.spec.channels, plan.spec.has_palette), plan.spec.width, plan.spec.height)
         shape = (plan.spec.channels, plan.spec.height, plan.spec.width)
         if shape == plan.source.shape[-3:]:
             return leaf
@@ -94,9 +104,7 @@ class Sample:
     def record(self, index: int, operation: Operation, otherwise: Function, arguments: Any, keywords: Any) -> None:
         """`otherwise` takes the finished image and the arguments, if the kernels do not cover the call."""
         if not self.is_lone_image and isinstance(self.leaves[index], PIL.Image.Image):
-            if not self.record_on_pillow(index, operation.name, *arguments):
-                self.leaves[index] = otherwise(self.leaves[index], *arguments)
-            return
+            return self.record_on_pillow(index, operation.name, operation.dialect, otherwise, arguments, keywords)
         if operation.reads_pixels:
             self.run_plans()
         try:
@@ -113,28 +121,41 @@ class Sample:
         self.fall_back(operation.name, reason)
         self.leaves[index] = otherwise(self.leaves[index], *arguments, **keywords)
 
-    def record_on_pillow(self, index: int, name: str, *arguments: Any) -> bool:
-        """Whether it has been recorded. If not, the PIL image is finished, for the caller to give to torchvision."""
+    def record_on_pillow(
+        self, index: int, name: str, dialect: int, otherwise: Function, arguments: Any, keywords: Any
+    ) -> None:
+        if not self._add_on_pillow(index, name, dialect, arguments, keywords):
+            self.leaves[index] = otherwise(self.leaves[index], *arguments, **keywords)
+
+    def _add_on_pillow(self, index: int, name: str, dialect: int, arguments: Any, keywords: Any) -> bool:
+        """Whether it has been recorded. If not, the PIL image is finished."""
         plan, image = self.plans.get(index), self.leaves[index]
         try:
-            if plan is None and not is_worth_a_plan(name, image.width * image.height):
-                raise Unsupported("the input is a PIL image, which Pillow copies as fast")
+            if name not in PILLOW_OPERATIONS:
+                raise Unsupported("the input is a PIL image")
+            if plan is None and not is_worth_a_plan(name, image, arguments, keywords):
+                self.fall_back(name, "Pillow is as fast on this PIL image")
+                return False
             plan = plan or plan_for_pillow(image)
-            plan.add(PILLOW_LOWERINGS[name](plan.spec, *arguments))
-        except ARGUMENT_ERRORS as error:
+            plan.spec.dialect = dialect
+            stages = PILLOW_OPERATIONS[name].lower(plan.spec, *arguments, **keywords)
+        except (*ARGUMENT_ERRORS, ArithmeticError) as error:
             self.fall_back(name, str(error))
             return False
-        self.plans[index] = plan
+        if stages:  # or the result is the image itself
+            plan.add(stages)
+            self.plans[index] = plan
         return True
 
     def convert_pillow(self, index: int, name: str, kind: type[Tensor], otherwise: Function) -> None:
         """Makes a PIL image a tensor, whose plan goes on. That plan copies, so no result is the image's own memory."""
-        if not self.record_on_pillow(index, name):
+        if not self._add_on_pillow(index, name, Dialect.V2, (), {}):
             self.leaves[index] = otherwise(self.leaves[index])
         else:
-            source = self.plans[index].source
-            self.leaves[index] = source if kind is Tensor else source.as_subclass(kind)
-        self.is_lone_image = kind is Tensor and self._tree is None
+            plan = self.plans[index]
+            plan.spec.is_pillow = plan.spec.has_palette = False
+            self.leaves[index] = plan.source if kind is Tensor else plan.source.as_subclass(kind)
+        self.is_lone_image = self._tree is None and type(self.leaves[index]) is Tensor
 
     def is_lone_pillow(self) -> bool:
         return is_pillow(self._value) and is_pillow(self.flatten()[0])

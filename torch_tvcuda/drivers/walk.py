@@ -36,7 +36,7 @@ def walk(transforms: Iterable[Any], sample: Sample) -> None:
         if not sample.is_lone_image:
             sample.meet(transform)
         rule = RULES.get(kind := type(transform), UNKNOWN)
-        if rule is UNKNOWN and sample.is_lone_image and not is_compiling():
+        if rule is UNKNOWN and not is_compiling():
             rule = RULES_BY_NAME.get(f"{kind.__module__}.{kind.__name__}", UNKNOWN)
         if rule.records and (reason := why_opaque(transform, rule)) is not None:
             sample.call(transform, reason)

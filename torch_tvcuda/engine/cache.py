@@ -16,7 +16,7 @@ from .packing import EAGER
 from .plan import Plan
 from .stages import AddNoise, Paste
 
-MOST_PLANS = 512
+MOST_PLANS = 1024
 
 Work = Callable[..., Tensor]
 Key = tuple[Any, ...]

@@ -7,9 +7,12 @@ BOX_UNIFORMS = 4  # the random numbers that draw_boxes takes for each box
 
 
 class Dialect:
-    """Whose arithmetic and strides an operation follows. Where a kernel must know, this is added to its code."""
+    """Whose arithmetic and strides a tensor follows. Where a kernel must know, this is added to its code.
 
-    V2, V1, PILLOW = 0, 64, 128
+    A PIL image follows Pillow's, in either API, and has codes of its own.
+    """
+
+    V2, V1 = 0, 64
 
 
 class Border:
@@ -19,6 +22,7 @@ class Border:
 class Filter:
     NEAREST, NEAREST_EXACT, NEAREST_EXACT_ROUNDED, BILINEAR, BICUBIC = range(5)
     ANTIALIASED_BILINEAR, ANTIALIASED_BICUBIC, ANTIALIASED_LANCZOS, BILINEAR_AT_ONCE = range(5, 9)
+    BOX, HAMMING, MAGIC_2013, MAGIC_2021 = range(9, 13)
 
 
 NEAREST_FILTERS = (Filter.NEAREST, Filter.NEAREST_EXACT, Filter.NEAREST_EXACT_ROUNDED)
@@ -27,11 +31,12 @@ NEAREST_FILTERS = (Filter.NEAREST, Filter.NEAREST_EXACT, Filter.NEAREST_EXACT_RO
 class Opcode:
     ROUND, MULTIPLY, SUBTRACT, DIVIDE, BRIGHTNESS, GAMMA, INVERT, POSTERIZE, SOLARIZE = range(9)
     CONTRAST, SUBTRACT_MINIMUM, STRETCH, EQUALIZE, GREY, SATURATION, HUE, PERMUTE = range(9, 17)
-    SIGNED, CLAMP, AT_LEAST, AT_MOST, DARKEST = range(17, 22)
+    SIGNED, CLAMP, AT_LEAST, AT_MOST, DARKEST, LOOK_UP = range(17, 23)
+    PILLOW_BRIGHTNESS, PILLOW_CONTRAST, PILLOW_STRETCH, PILLOW_GREY, PILLOW_SATURATION, PILLOW_HUE = range(23, 29)
 
 
 class Reduction:
-    GREY_MEAN, EXTREMA, HISTOGRAM, BRIGHTENED_MEAN = range(1, 5)
+    GREY_MEAN, EXTREMA, HISTOGRAM, BRIGHTENED_MEAN, PILLOW_MEAN, PILLOW_STRETCH = range(1, 7)
 
 
 class Statistic:
@@ -48,6 +53,8 @@ MAX_PADDING = 1 << 28
 MAX_BETWEEN_PASSES = 1 << 28  # pixels of a resize, where that is more than its source and its result
 MAX_STEPS = 64
 MAX_BLUR_RADIUS = 63
+MAX_BOX_SIGMA = 8
+MAX_PILLOW_WARP_SIDE = 1 << 14
 
 
 class Unsupported(NotImplementedError):

@@ -4,12 +4,28 @@ from typing import Any
 
 from torch import Tensor
 
+from .._compat.pillow import MAY_FILTER_ROWS_FIRST
 from . import families
 from .each import choose
 from .families import Call
 from .launch import Launch
 from .packing import Packer, with_operands
-from .stages import AddNoise, Blur, Erase, Operands, Paste, Reduce, Remap, Resize, SelectChannels, Sharpen, Warp
+from .stages import (
+    AddNoise,
+    Blur,
+    BoxBlur,
+    Erase,
+    Operands,
+    Paste,
+    PillowResize,
+    PillowWarp,
+    Reduce,
+    Remap,
+    Resize,
+    SelectChannels,
+    Sharpen,
+    Warp,
+)
 
 
 def call_of(launch: Launch, packer: Packer) -> Call:
@@ -20,7 +36,7 @@ def call_of(launch: Launch, packer: Packer) -> Call:
         program = with_operands(program, core)
     output = (program, launch.channels, launch.dtype, launch.interleaved)
     channels = launch.source_channels if launch.source_channels != launch.given_channels else 0
-    if name in ("resample", "gather"):
+    if name in ("resample", "pillow_resample", "gather"):
         return name, (*_parameters(launch, core, packer), *output), channels, None
 
     crop = (..., slice(y.start, y.start + y.length), slice(x.start, x.start + x.length)) if launch.crops else None
@@ -65,6 +81,8 @@ def _parameters(launch: Launch, core: Any, packer: Packer, modes: tuple[Any, ...
         size = () if modes else ([launch.y.length, launch.x.length],)
         if core is None:
             return window, fill, *size
+        if type(core) is PillowResize:
+            return window, fill, *size, core.filter, MAY_FILTER_ROWS_FIRST, core.box
         return window, fill, *size, packer.integers([core.filter]) if modes else core.filter, core.fixed_point
     if isinstance(core, Reduce):
         return (packer.integers([core.reduction]) if modes else core.reduction,)
@@ -72,6 +90,11 @@ def _parameters(launch: Launch, core: Any, packer: Packer, modes: tuple[Any, ...
         return packer.floats(core.sigmas), core.radii, *modes
     if isinstance(core, Sharpen):
         return packer.floats([field for field in core if field is not None]), *modes
+    if isinstance(core, BoxBlur):
+        return (core.sigmas,)
+    if isinstance(core, PillowWarp):
+        size = () if modes else ([core.height, core.width],)
+        return packer.doubles(core.matrix), packer.fill(core.fill), *size, core.projection, core.filter, *modes
     if isinstance(core, Warp):
         matrix, fill = packer.floats(core.matrix), packer.fill(core.fill)
         if modes:

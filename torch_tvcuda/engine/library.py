@@ -1,5 +1,6 @@
 """Loads the compiled kernels, which registers torch.ops.tvcuda."""
 
+import ctypes
 import importlib.util
 import sys
 from pathlib import Path
@@ -28,5 +29,6 @@ try:
 except OSError as error:  # as when a CPU-only torch meets CUDA kernels
     raise ImportError(f"torch_tvcuda was built for another build of torch. {_REBUILD}") from error
 
-PATH = _spec.origin
+PATH = str(_spec.origin)
+set_own_threads = ctypes.PyDLL(PATH).omp_set_num_threads  # for the calling thread, and quick
 HAS_CUDA = has_cuda_kernel("tvcuda::gather")

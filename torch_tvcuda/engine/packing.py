@@ -35,6 +35,10 @@ class Packer:
             return _traced_row(fields, torch.float32, self.traced_on)
         return torch.frombuffer(array("f", fields), dtype=torch.float32)
 
+    def doubles(self, fields: Sequence[Each]) -> Tensor:
+        """Only PIL images need these, and no trace holds one."""
+        return torch.frombuffer(array("d", fields), dtype=torch.float64)
+
     def fill(self, values: Any) -> Tensor | None:
         return (self.floats(values) if values else None) if type(values) is tuple else values
 
@@ -73,6 +77,9 @@ class PerImagePacker(Packer):
 
     def floats(self, fields: Sequence[Each]) -> Tensor:
         return self._rows(fields, torch.float32) if _differ(fields) else super().floats(fields)
+
+    def doubles(self, fields: Sequence[Each]) -> Tensor:
+        return self._rows(fields, torch.float64) if _differ(fields) else super().doubles(fields)
 
     def program(self, steps: Sequence[Step]) -> Tensor:
         if _differ([field for step in steps for field in (step.opcode, step.operands[0])]):

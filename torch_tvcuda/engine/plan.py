@@ -20,6 +20,7 @@ from .stages import (
     Crop,
     Erase,
     Flip,
+    ForgetInfo,
     InPlace,
     Pad,
     Paste,
@@ -41,6 +42,7 @@ class Plan:
     launch_type = Launch
     follows_strides = False  # whether the result also takes rare orders of memory, which a trace cannot give
     transposes = False
+    forgets_info: Each = False
 
     def __init__(self, images: torch.Tensor, is_mask: bool = False) -> None:
         self.unbatched_mask = is_mask and images.ndim == 2
@@ -99,6 +101,8 @@ class Plan:
                     spec.take_order(stage.order)
             elif isinstance(stage, Channels):
                 self._set_channels(stage.channels)
+            elif isinstance(stage, ForgetInfo):
+                self.forgets_info = self.forgets_info | stage.applies
             elif isinstance(stage, InPlace):
                 overwrites = self._can_overwrite_source()
                 self.add(stage.steps)

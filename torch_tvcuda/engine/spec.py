@@ -22,6 +22,7 @@ class ImageSpec:
     order: Order | None = None  # if it is neither planar nor interleaved
     # image[None] of interleaved memory has a batch stride of a few bytes, and torch then takes it for planar.
     short_batch = False
+    is_pillow = has_palette = False  # it would be a PIL image, and one of mode P
 
     def __init__(self, images: torch.Tensor, is_mask: bool = False) -> None:
         self.source = images  # only its device and leading dimensions still hold later
@@ -51,8 +52,11 @@ class ImageSpec:
 
     def stays_gapless(self, height: Each, width: Each) -> bool:
         """Whether interleaved rows would still adjoin after a crop to this size."""
-        is_whole = self.interleaved and self.gapless and surely(width == self.width)
-        return is_whole and (self.single or surely(height == self.height))
+        if not (self.interleaved and self.gapless):
+            return False
+        if self.single:
+            return surely(width == self.width) or surely(height == 1)
+        return surely(width == self.width) and surely(height == self.height)
 
     def usual_order(self, interleaved: bool) -> Order:
         *leading, channel, row, column = range(self.source.ndim)
@@ -70,6 +74,7 @@ class ImageSpec:
         other.source, other.channels, other.dtype, other.is_mask = self.source, self.channels, self.dtype, self.is_mask
         other.height, other.width = height, width
         other.interleaved = other.gapless = False
+        other.is_pillow, other.has_palette = self.is_pillow, self.has_palette
         return other
 
     def check_limits(self) -> None:

@@ -40,6 +40,11 @@ class Resize(NamedTuple):
     filter: Each
     fixed_point: bool
     interleaved: bool
+    box: tuple[float, ...] | None = None  # in Pillow's resize: left, top, right and bottom
+
+
+class PillowResize(Resize):
+    pass
 
 
 class Channels(NamedTuple):
@@ -59,6 +64,12 @@ class Strides(NamedTuple):
 
     order: Order | None = None
     short_batch: bool = False
+
+
+class ForgetInfo(NamedTuple):
+    """Says that Pillow's result would have an empty `info`."""
+
+    applies: Each = True
 
 
 class Step(NamedTuple):
@@ -86,9 +97,14 @@ class Blur(NamedTuple):
     radii: tuple[int, int]
 
 
+class BoxBlur(NamedTuple):
+    sigmas: tuple[float, float]  # y, then x
+
+
 class Sharpen(NamedTuple):
     amount: float
-    v1_factor: float | None = None
+    factor: float | None = None  # for v1 and Pillow
+    bias: float | None = None  # for Pillow
 
 
 class Warp(NamedTuple):
@@ -99,6 +115,10 @@ class Warp(NamedTuple):
     matrix: tuple[float, ...]
     displacement: torch.Tensor | None
     fill: tuple[float, ...]
+
+
+class PillowWarp(Warp):
+    pass
 
 
 class Remap(NamedTuple):
@@ -148,6 +168,6 @@ class Transpose(NamedTuple):
 
 
 # A launch has at most one core. These run a pixel program afterwards, and the others are calls of their own.
-ProgramCore = Resize | Reduce | Blur | Sharpen | Warp | Remap | Operands | AddNoise | Compress
+ProgramCore = Resize | Reduce | Blur | BoxBlur | Sharpen | Warp | Remap | Operands | AddNoise | Compress
 Core = ProgramCore | SelectChannels | Paste | Erase | Transpose
-Stage = Core | Crop | Pad | Flip | Channels | Copy | Strides | Step | InPlace
+Stage = Core | Crop | Pad | Flip | Channels | Copy | Strides | ForgetInfo | Step | InPlace

@@ -1,5 +1,6 @@
 """Joins samples into a batch, in which images keep their different sizes, and takes such a batch apart."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,8 +9,10 @@ from torch.utils.data import default_collate
 from torchvision.tv_tensors import BoundingBoxes, KeyPoints, TVTensor
 
 from .._compat.pytorch import tree_leaves
+from ..engine.constants import Unsupported
+from ..sources.pillow import is_pillow, picture_of
 from .columns import Column
-from .packed import pack
+from .packed import pack, pack_pictures
 from .reading import IMAGE_RANK, is_untyped, shape_of
 from .structure import alike_containers, entries, rebuilt, samples, take_apart
 
@@ -31,6 +34,9 @@ def _collated(values: list[Any], name: str, counts_objects: bool, is_whole: bool
         parts = [[value[key] for value in values] for key, _ in entries(first)]
         names = [f"{name}[{key!r}]" for key, _ in entries(first)]
         return rebuilt(first, [_collated(*part, counts_objects, False) for part in zip(parts, names)])
+    if is_pillow(first) and len({getattr(value, "mode", None) for value in values}) == 1:
+        with contextlib.suppress(Unsupported):  # a mode that the kernels lack
+            return pack_pictures([picture_of(value) for value in values])
     rank = len(shape_of(first)) if is_untyped(first) else 0
     is_ragged = rank > 0 and len({tuple(getattr(value, "shape", ())) for value in values}) > 1
     if isinstance(first, Tensor) and (

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ..sources.pillow import Picture, for_users
 from ..sources.tensors import like
 from .reading import Reading, read
 
@@ -30,7 +31,7 @@ class Column:
             raise error(f"{self.name_of(index)} has {what} {values[index]}, but item 0 has {values[0]}")
 
     def value(self) -> Any:
-        return self.data
+        return list(map(for_users, self.data)) if self.kind is Picture else self.data
 
     def items(self, count: int) -> list[Any]:
         value = self.value()

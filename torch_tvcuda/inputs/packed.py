@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import PIL.Image
 import torch
 from torch import Tensor
 from torch.utils.data import get_worker_info
 
+from .._compat.pillow import copied_info
 from .._compat.pytorch import empty_shared
+from ..engine import families
+from ..sources.pillow import Extras, Picture, for_users
 from ..sources.tensors import plain
 from .columns import Column
 
@@ -18,7 +22,7 @@ class _Item(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int
-    kind: type[Tensor]
+    kind: Any
     attributes: dict[str, Any]
 
 
@@ -26,7 +30,10 @@ _Item.__module__ = "torch_tvcuda.batch.collate"  # as stored pickles name it
 
 
 class Packed:
-    """Tensors of different shapes in one `buffer`. It reads as a list of them, and moves as one tensor."""
+    """Tensors of different shapes in one `buffer`. It reads as a list of them, and moves as one tensor.
+
+    If it was made of PIL images, it reads as those.
+    """
 
     __module__ = "torch_tvcuda"
 
@@ -42,24 +49,30 @@ class Packed:
     def __len__(self) -> int:
         return len(self._items)
 
-    def __getitem__(self, index: int) -> Tensor:
-        return self._view(self._items[index])
+    def __getitem__(self, index: int) -> Any:
+        return for_users(self._view(self._items[index]))
 
-    def __iter__(self) -> Iterator[Tensor]:
-        return map(self._view, self._items)
+    def __iter__(self) -> Iterator[Any]:
+        return map(for_users, self.contents())
+
+    def contents(self) -> list[Any]:
+        """Its tensors or Pictures, none of which is copied."""
+        return list(map(self._view, self._items))
 
     def __repr__(self) -> str:
         return f"Packed({len(self)} tensors, {self.buffer.dtype}, {self.buffer.device})"
 
-    def _view(self, item: _Item) -> Tensor:
+    def _view(self, item: _Item) -> Any:
         view = self.buffer.as_strided(item.shape, item.strides, item.offset)
+        if item.kind is PIL.Image.Image:
+            return Picture(view, Extras(**item.attributes))
         if item.kind is not Tensor:
             view = view.as_subclass(item.kind)
             vars(view).update(item.attributes)
         return view
 
 
-def pack(column: Column) -> Packed:
+def pack(column: Column, pinned: bool = False) -> Packed:
     column.check_alike("type", [type(tensor) for tensor in column.data])
     tensors = plain(column.data)
     column.check_alike("dtype", [tensor.dtype for tensor in tensors])
@@ -70,10 +83,46 @@ def pack(column: Column) -> Packed:
         strides = torch.empty_like(tensor, device="meta").stride()
         items.append(_Item(tuple(tensor.shape), strides, end, type(original), vars(original)))
         end += tensor.numel() + -tensor.numel() % (_ALIGNMENT // first.itemsize)
-    if first.is_cpu and end > 0 and get_worker_info() is not None:  # or sending it would copy it again
-        buffer = empty_shared(first, end)
-    else:
-        buffer = first.new_empty(end)
+    buffer = _buffer(first, end, pinned)
     for tensor, item in zip(tensors, items):
         buffer.as_strided(item.shape, item.strides, item.offset).copy_(tensor)
     return Packed(buffer, items)
+
+
+def pack_pictures(pictures: Sequence[Picture], pinned: bool = False) -> Packed:
+    """For pictures of one mode. One launch copies them all, and drops the fourth byte that Pillow keeps for RGB."""
+    items, end = [], 0
+    for picture in pictures:
+        channels, height, width = shape = tuple(picture.pixels.shape)
+        strides = height * width, width, 1
+        extras = picture.extras._replace(info=copied_info(picture.extras.info))
+        items.append(_Item(shape, strides, end, PIL.Image.Image, extras._asdict()))
+        end += channels * height * width + -channels * height * width % _ALIGNMENT
+    buffer = _buffer(pictures[0].pixels, end, pinned)
+    places = [buffer.as_strided(*item[:3]) for item in items]
+    families.gather_into(places, [picture.pixels for picture in pictures], None, None, None)
+    return Packed(buffer, items)
+
+
+def _buffer(like: Tensor, count: int, pinned: bool) -> Tensor:
+    if like.is_cpu and pinned:
+        return like.new_empty(count, pin_memory=True)
+    if like.is_cpu and count > 0 and get_worker_info() is not None:  # or sending it would copy it again
+        return empty_shared(like, count)
+    return like.new_empty(count)
+
+
+def moved(column: Column, device: torch.device) -> Column:
+    """A column of tensors on the device, in one copy that does not wait for it. Any other stays as it is."""
+    if not isinstance(column.example, Tensor) or column.example.device == device:
+        return column
+    to_gpu = device.type == "cuda"
+    if not column.is_list:
+        data: Any = column.data.to(device, non_blocking=to_gpu)
+    elif len({(type(each), getattr(each, "dtype", None)) for each in column.data}) == 1:
+        data = pack(column, to_gpu).to(device, to_gpu).contents()
+    else:
+        data = [each.to(device) if isinstance(each, Tensor) else each for each in column.data]
+    result = Column(column.name, data, column.is_list)
+    result.was_dense = column.was_dense
+    return result

@@ -15,9 +15,10 @@ from torchvision.tv_tensors import Image, TVTensor, Video
 from .._compat.pytorch import tree_flatten, tree_map_only, tree_unflatten
 from .._compat.vision import is_pure_tensor
 from ..sources.arrays import imported, is_foreign
+from ..sources.pillow import Picture
 from ..sources.tensors import unwrapped
 
-TYPED_IMAGES = (Image, Video, PIL.Image.Image)
+TYPED_IMAGES = (Image, Video, PIL.Image.Image, Picture)
 IMAGE_RANK = 3
 
 
@@ -71,7 +72,11 @@ def read(
         return (*shape[:-3], shape[-1], *shape[-3:-1]) if channels_last and len(shape) >= rank else shape
 
     lead = items[image]
-    own = (lead.height, lead.width) if isinstance(lead, PIL.Image.Image) else arranged(shapes.get(image) or lead.shape)
+    own = (
+        (lead.height, lead.width)
+        if isinstance(lead, (PIL.Image.Image, Picture))
+        else arranged(shapes.get(image) or lead.shape)
+    )
     rivals = [
         index
         for index in candidates[1:]

@@ -56,7 +56,7 @@ def _of_batch(value: Any, name: str, beside: list[Any], columns: list[Column], l
         not isinstance(value, Packed) and _holds_parts(value, name, beside, lists_hold_clips)
     ):
         return _of_parts(value, [f"{name}[{key!r}]" for key, _ in entries(value)], columns, lists_hold_clips)
-    structure = of_samples(list(value), name, columns, None, [])
+    structure = of_samples(value.contents() if isinstance(value, Packed) else list(value), name, columns, None, [])
     return structure if isinstance(structure, Slot) else Listed(structure)
 
 

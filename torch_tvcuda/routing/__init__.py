@@ -10,7 +10,7 @@ from types import ModuleType
 import torchvision
 
 from ..drivers.pending import Routing
-from . import kernels, pipelines, transformers
+from . import kernels, pillow, pipelines, transformers
 from .imports import ImportWatcher
 from .patch import Patch
 
@@ -31,7 +31,7 @@ class _Scope:
 
 
 def enable(worker_id: int | None = None, /) -> _Scope:
-    """Routes torchvision's transforms, and transformers' processors, to our kernels in this whole process.
+    """Routes torchvision's transforms, Pillow's slow calls and transformers' processors to our kernels, process-wide.
 
     Calling it again changes nothing. `with enable():` restores the earlier state on leaving. The argument is
     ignored, and lets it be a DataLoader's worker_init_fn.
@@ -64,7 +64,7 @@ def is_enabled() -> bool:
 def _torchvision_patches() -> list[Patch]:
     """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
     try:
-        return [*kernels.patches(), *pipelines.patches()]
+        return [*kernels.patches(), *pipelines.patches(), *pillow.patches()]
     except (AttributeError, KeyError) as error:
         raise RuntimeError(
             f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "

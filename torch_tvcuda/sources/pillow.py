@@ -1,15 +1,43 @@
 """PIL images: a plan reads one where it lies, and may end in another."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import PIL.Image
+import torch
+from torch import Tensor
 
-from .._compat.pillow import pixels_of
-from .._compat.pytorch import is_intercepted
+from .._compat.pillow import copied_info, pixels_of
+from .._compat.pytorch import has_dispatch_mode, is_intercepted
 from .._compat.tracing import is_compiling
-from ..engine.constants import Unsupported
+from ..engine.constants import MAX_SIDE, Unsupported
+from ..engine.library import set_own_threads
 from ..engine.plan import Plan
+from ..engine.spec import ImageSpec
 from ..engine.stages import Copy
+
+MODES = ("RGB", "L", "P")
+
+
+class Extras(NamedTuple):
+    """What a PIL image has beside its pixels."""
+
+    info: dict[Any, Any]
+    palette: tuple[bytes, str] | None  # its colours, and their mode
+
+
+class Picture:
+    """A PIL image whose pixels are a tensor, on any device. A batch holds these, and no user sees one."""
+
+    def __init__(self, pixels: Tensor, extras: Extras) -> None:
+        self.pixels, self.extras = pixels, extras
+        _, self.height, self.width = pixels.shape
+
+    def image(self) -> PIL.Image.Image:
+        return image_from(self.pixels.cpu(), self.extras)
+
+
+def for_users(item: Any) -> Any:
+    return item.image() if type(item) is Picture else item
 
 
 def is_pillow(value: Any) -> bool:
@@ -17,21 +45,64 @@ def is_pillow(value: Any) -> bool:
     return isinstance(value, PIL.Image.Image) and type(value).__module__.startswith("PIL.")
 
 
-def plan_for_pillow(image: PIL.Image.Image) -> Plan:
-    if is_compiling() or is_intercepted():
+def loaded_pixels(image: Any) -> Tensor:
+    """The pixels of a PIL image that the kernels cover, or Unsupported with the reason."""
+    if not is_pillow(image):
+        raise Unsupported(f"the input is a {type(image).__name__}")
+    if is_compiling() or is_intercepted() or has_dispatch_mode():
         raise Unsupported("a trace cannot hold a PIL image")
     image.load()
-    if image.mode not in ("RGB", "L") or 0 in image.size:
+    if image.mode not in MODES or not 0 < min(image.size) <= max(image.size) <= MAX_SIDE:
         raise Unsupported(f"the input is a PIL image of mode {image.mode} and size {image.size}")
-    plan = Plan(pixels_of(image))
+    if "transparency" in image.info:
+        raise Unsupported("the input is a PIL image with a transparent colour")
+    return pixels_of(image)
+
+
+def extras_of(image: PIL.Image.Image) -> Extras:
+    if image.mode != "P":
+        return Extras(image.info, None)
+    mode = image.palette.mode if image.palette else "RGB"
+    return Extras(image.info, (bytes(image.getpalette(mode) or ()), mode))
+
+
+def picture_of(image: Any) -> Picture:
+    return image if type(image) is Picture else Picture(loaded_pixels(image), extras_of(image))
+
+
+def as_pillow(spec: ImageSpec, has_palette: bool) -> ImageSpec:
+    spec.is_pillow, spec.has_palette = True, has_palette
+    return spec
+
+
+def plan_for_pillow(image: PIL.Image.Image) -> Plan:
+    plan = Plan(loaded_pixels(image))
     plan.follows_strides = True
+    as_pillow(plan.spec, image.mode == "P")
     return plan
 
 
-def finish_as_pillow(plan: Plan, model: PIL.Image.Image) -> PIL.Image.Image:
-    """Runs the plan, and gives the result the mode and the `info` of `model`."""
-    plan.add([Copy(plan.spec.channels > 1)])
-    size, pixels = (plan.spec.width, plan.spec.height), plan.run().movedim(0, -1).contiguous()
-    image = PIL.Image.frombytes(model.mode, size, pixels.numpy())
-    image.info = model.info.copy()
+def mode_of(channels: int, has_palette: bool) -> str:
+    return "P" if has_palette else "RGB" if channels == 3 else "L"
+
+
+def image_from(pixels: Tensor, extras: Extras) -> PIL.Image.Image:
+    channels, height, width = pixels.shape
+    image = PIL.Image.new(mode_of(channels, extras.palette is not None), (width, height), None)
+    image.frombytes(pixels.permute(1, 2, 0).contiguous().numpy())
+    image.info = copied_info(extras.info)
+    if extras.palette is not None:
+        image.putpalette(*extras.palette)
     return image
+
+
+def finish_as_pillow(plan: Plan, source: PIL.Image.Image) -> PIL.Image.Image:
+    plan.add([Copy(plan.spec.channels > 1)])
+    # Pillow starts no threads. Ours would make torch hang in a process that is forked later.
+    threads = torch.get_num_threads()
+    set_own_threads(1)
+    try:
+        extras = extras_of(source)
+        return image_from(plan.run(), extras._replace(info={}) if plan.forgets_info else extras)
+    finally:
+        set_own_threads(threads)

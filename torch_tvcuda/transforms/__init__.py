@@ -4,7 +4,7 @@ A rule says how its class draws for one sample and for a batch, and which operat
 transform, add a rule to the file of its group. This uses `drivers`, `functional` and `operations`.
 """
 
-from . import colour, containers, conversions, crops, effects, others, policies, presets, resizes, warps  # noqa: F401
+from . import colour, containers, conversions, crops, effects, others, policies, presets, resizes, timm, warps  # noqa: F401
 from .ours import CopyMakeBorder, Remap, Standardize, Threshold
 
 __all__ = ["CopyMakeBorder", "Remap", "Standardize", "Threshold"]

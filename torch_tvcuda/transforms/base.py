@@ -7,10 +7,18 @@ import torch
 from torchvision.transforms import v2
 from torchvision.tv_tensors import BoundingBoxes, KeyPoints
 
-from .._compat.vision import Intercepted, RandomlyApplied, call_unintercepted, indices_to_transform, takes_plain_tensors
+from .._compat.vision import (
+    Intercepted,
+    RandomlyApplied,
+    WithKeptMagnitudes,
+    call_unintercepted,
+    indices_to_transform,
+    takes_plain_tensors,
+)
 from ..drivers.draws import chance
 from ..drivers.pending import Pending, Routing
-from ..drivers.rules import Params, Rule, register
+from ..drivers.pending_pillow import run_recording
+from ..drivers.rules import RULES, Params, Rule, register
 from ..drivers.sample import Sample
 from ..operations.records import OPERATIONS
 from ..sources.pillow import is_pillow
@@ -27,9 +35,9 @@ def rule(*kinds: type, v1: type | Sequence[type] = ()) -> Callable[[Made], Made]
             register(kind, made(kind))
         for kind in v1 if isinstance(v1, Sequence) else [v1]:
             apply = getattr(made, "apply_v1", None)
-            twin = ThroughFunctionals(kind) if apply is None else FixedV1(kind, apply)
-            twin.apply_to_pillow = getattr(made, "apply_v1_to_pillow", None)
-            register(kind, twin)
+            own = ThroughFunctionals(kind) if apply is None else FixedV1(kind, apply)
+            own.take_after(getattr(v2, kind.__name__), RULES[getattr(v2, kind.__name__)])
+            register(kind, own)
         return made
 
     return declare
@@ -43,7 +51,6 @@ class V2Rule(Rule):
 class PerImage(V2Rule):
     """Follows v2's Transform.forward, with `apply_one` in the place of `transform` for images."""
 
-    takes_pillow = False  # in `apply_one`, all of whose operations must then be in Pillow's dialect too
     # It takes the transform, a height and a width, where torchvision's own draw would cost as much as the pixels.
     draw_one: Callable[[Any, int, int], Params] | None = None
 
@@ -73,8 +80,16 @@ class PerImage(V2Rule):
             leaves[index] = transform.transform(leaves[index], params)
 
     def record_drawn(self, transform: Any, sample: Sample, box: Any) -> None:
-        if (self.takes_tensors and sample.is_lone_image) or indices_to_transform(transform, sample.leaves):
-            self.apply_one(transform, sample, 0, dict(zip(BOX, box or ())))
+        if not (self.takes_tensors and sample.is_lone_image):
+            transform.check_inputs(sample.flatten())
+            if not indices_to_transform(transform, sample.leaves):
+                return
+        if not self.takes_pillow and is_pillow(sample.leaves[0]):
+            return sample.call(transform, "the input is a PIL image")
+        self.apply_one(transform, sample, 0, self.params_of(transform, box) if box else {})
+
+    def params_of(self, transform: Any, box: Sequence[int]) -> Params:
+        return dict(zip(BOX, box))
 
     def _draw(self, transform: Any, sample: Sample, indices: list[int]) -> Params:
         if self.draw_one is not None and len(indices) == 1 and (size := sample.size(indices[0])):
@@ -89,36 +104,39 @@ class PerImage(V2Rule):
 
         def record(functional: Any, inpt: Any, *arguments: Any, **keywords: Any) -> Any:
             operation = OPERATIONS[functional.__name__]
-            if type(inpt) not in PLAIN_TYPES and type(inpt) not in operation.kernels:
+            if type(inpt) not in PLAIN_TYPES and type(inpt) not in operation.kernels and not is_pillow(inpt):
                 return call_unintercepted(transform, functional, inpt, *arguments, **keywords)  # which may warn
             sample.record(index, operation, operation.on_torchvision, arguments, keywords)
             return inpt
 
-        type(transform).transform(Intercepted(transform, record), sample.leaves[index], params)
+        leaf = sample.leaves[index]
+        shown = leaf if isinstance(leaf, torch.Tensor) else sample.placeholder(index)  # whose type picks the fill
+        type(transform).transform(Intercepted(transform, record), shown, params)
 
 
 BOX = ("top", "left", "height", "width")
 
 
 class MovesPixels(PerImage):
-    moves_pixels = True
+    moves_pixels = takes_pillow = True
 
 
 class V1Rule(Rule):
     """v1's transforms take one plain tensor, or one PIL image."""
 
     needs_image = False
-    apply_to_pillow: Callable[[Any, Sample], None] | None = None
+    takes_pillow = True
 
     def methods_of(self, kind: Any) -> Any:
-        method = kind.forward if issubclass(kind, torch.nn.Module) else kind.__call__
-        return getattr(method, "fused_from", method)  # enable() may have wrapped it
+        method = _entry_of(kind)
+        return getattr(method, "fused_from", method), getattr(kind, "get_params", None)  # enable() may have wrapped it
+
+    def take_after(self, twin: type, rule: Rule) -> None:
+        self.twin, self.takes_pillow = twin, rule.takes_pillow
 
     def record(self, transform: Any, sample: Sample) -> None:
-        if sample.is_lone_image:
+        if sample.is_lone_image or (self.takes_pillow and sample.is_lone_pillow()):
             self.apply_one(transform, sample)
-        elif self.apply_to_pillow is not None and sample.is_lone_pillow():
-            self.apply_to_pillow(transform, sample)
         else:
             sample.call(transform, "its input is not a plain tensor")
 
@@ -126,26 +144,60 @@ class V1Rule(Rule):
         raise NotImplementedError
 
 
+def _entry_of(kind: Any) -> Any:
+    return kind.forward if issubclass(kind, torch.nn.Module) else kind.__call__
+
+
 class ThroughFunctionals(V1Rule):
-    """It passes one image from functional to functional, so its own code can run on a Pending."""
+    """It passes one image from functional to functional, so its own code can run on a stand-in."""
 
     draws = True
 
     def apply_one(self, transform: Any, sample: Sample) -> None:
+        if not sample.is_lone_image:
+            return self._apply_to_pillow(transform, sample)
         if not Routing.is_on:
             return sample.call(transform, "only enable() routes v1's functionals")
         pending = Pending.of(sample)
         pending.settle(transform(pending))
 
+    def _apply_to_pillow(self, transform: Any, sample: Sample) -> None:
+        method = _entry_of(type(transform))
+        if getattr(method, "__globals__", {}).get("__name__") != type(transform).__module__:
+            return sample.call(transform, "one of its methods was replaced")
+        run_recording(method, WithKeptMagnitudes(transform), sample)
+
 
 class FixedV1(V1Rule):
-    """For those that nearly every pipeline has. This is quicker, and torch.compile can follow it."""
+    """For those that nearly every pipeline has. This is quicker, and torch.compile can follow it.
+
+    `apply` takes the transform and the sample, and then the box if one is drawn.
+    """
 
     is_fixed = True
 
-    def __init__(self, kind: type, apply: Callable[[Any, Sample], None]) -> None:
+    def __init__(self, kind: type, apply: Callable[..., None]) -> None:
         super().__init__(kind)
-        self._apply = apply
+        self._apply, self._otherwise = apply, ThroughFunctionals()
+
+    def take_after(self, twin: type, rule: Any) -> None:
+        super().take_after(twin, rule)
+        for flag in ("is_fixed", "may_skip", "draws", "only_flips", "draws_a_box", "resizes_its_box"):
+            setattr(self, flag, getattr(rule, flag))
+        if self.draws_a_box:
+            self.draw_box, self.can_remember = rule.draw_box_as_v1, rule.can_remember
 
     def apply_one(self, transform: Any, sample: Sample) -> None:
-        self._apply(transform, sample)
+        if not self.draws_a_box:
+            if not self.may_skip or chance(transform.p):
+                self._apply(transform, sample)
+        elif (size := sample.size(0)) and self.can_remember(transform, *size):
+            self._apply(transform, sample, self.draw_box(transform, *size))
+        else:
+            self._otherwise.apply_one(transform, sample)
+
+    def record_drawn(self, transform: Any, sample: Sample, box: Any) -> None:
+        if sample.is_lone_image or (self.takes_pillow and sample.is_lone_pillow()):
+            self._apply(transform, sample, *[box] * self.draws_a_box)
+        else:
+            sample.call(transform, "its input is not a plain tensor")

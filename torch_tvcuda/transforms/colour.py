@@ -15,9 +15,10 @@ from ..drivers.draws import drawing_cell
 from ..drivers.rules import Params
 from ..engine.constants import Unsupported
 from ..engine.each import Each
+from ..engine.stages import ForgetInfo
 from ..operations import colour
 from ..operations.arguments import Drawn
-from ..operations.records import OPERATIONS
+from ..operations.pillow.records import needs_levels
 from .base import PerImage, rule
 
 JITTERS = ("brightness", "contrast", "saturation", "hue")  # in the order of torchvision's indices
@@ -30,9 +31,11 @@ JITTERS = ("brightness", "contrast", "saturation", "hue")  # in the order of tor
 class _SameForAll(PerImage):
     """It draws at most whether it applies, so a batch too takes its calls from torchvision's own `transform`."""
 
+    takes_pillow = True
+
     def apply_many(self, transform: Any, batch: Batch) -> None:
         def add(functional: Any, inpt: None, *arguments: Any, **keywords: Any) -> None:
-            add_steps(batch, OPERATIONS[functional.__name__].lower, *arguments, **keywords)
+            add_steps(batch, functional.__name__, *arguments, **keywords)
 
         type(transform).transform(Intercepted(transform, add), None, {})
 
@@ -44,17 +47,21 @@ class _Channels(_SameForAll):
 
 @rule(v2.RandomGrayscale, v1=v1.RandomGrayscale)
 class _SometimesGrey(PerImage):
+    takes_pillow = True
+
     def apply_many(self, transform: Any, batch: Batch) -> None:
-        add_steps(batch, lambda image: colour.rgb_to_grayscale(image, image.channels))
+        add_steps(batch, lambda image: batch.lower(image, "rgb_to_grayscale", image.channels))
 
 
 def _adjusted(batch: Batch, transform: Any, name: str, factors: Tensor) -> Lowered:
     limits = getattr(transform, name)
-    return batch.lowered(OPERATIONS[f"adjust_{name}"].lower, Drawn(factors, min(limits), max(limits)))
+    return batch.lowered(f"adjust_{name}", Drawn(factors, min(limits), max(limits)))
 
 
 @rule(v2.ColorJitter, v1=v1.ColorJitter)
 class _Jitter(PerImage):
+    takes_pillow = True
+
     def draw_one(self, transform: Any, height: int, width: int) -> Params:
         cell = drawing_cell()
         params: Params = {"fn_idx": torch.randperm(4).tolist()}
@@ -99,14 +106,20 @@ class _Jitter(PerImage):
 def _require_grey_or_rgb(batch: Batch) -> None:
     if any(column.plan.spec.channels != 1 and column.plan.spec.channels != 3 for column in batch.images):
         raise Unsupported("the images have neither 1 nor 3 channels")
+    for column in batch.images:
+        needs_levels(column.plan.spec)
 
 
-def _permute(batch: Batch, order: list[Tensor]) -> None:
+def _permute(batch: Batch, order: list[Tensor], is_drawn: Each = True) -> None:
     add_steps(batch, lambda image: colour.permuted_rgb(image, order) if image.channels == 3 else [])
+    for column in batch.images:
+        column.plan.add([ForgetInfo(batch.among_active(is_drawn))] * column.plan.spec.is_pillow)
 
 
 @rule(v2.RandomPhotometricDistort)
 class _Distortion(PerImage):
+    takes_pillow = True
+
     def draw_many(self, transform: Any, draws: BatchDraws, height: Each, width: Each) -> Params:
         """A factor that is left out is NaN. The permutation is for three channels."""
         params: Params = {"contrast_before": draws.chance(0.5)}
@@ -114,9 +127,8 @@ class _Distortion(PerImage):
             params[f"{name}_factor"] = torch.where(
                 draws.chance(transform.p), draws.uniform(*getattr(transform, name)), torch.nan
             )
-        order = torch.where(
-            draws.chance(transform.p)[:, None], draws.permutation(3), draws.table((0, 1, 2), torch.int64)
-        )
+        params["permutes"] = permutes = draws.chance(transform.p)
+        order = torch.where(permutes[:, None], draws.permutation(3), draws.table((0, 1, 2), torch.int64))
         return {**params, "channel_permutation": list(order.unbind(1))}
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
@@ -127,11 +139,13 @@ class _Distortion(PerImage):
         names = ("brightness", "saturation", "hue", "contrast", "saturation", "hue")
         for name, when in zip(names, (True, ~early, ~early, True, early, early)):
             add_one_of(batch, [(~params[f"{name}_factor"].isnan() & when, lowered[name])])
-        _permute(batch, params["channel_permutation"])
+        _permute(batch, params["channel_permutation"], params["permutes"])
 
 
 @rule(v2.RandomChannelPermutation)
 class _Permutation(PerImage):
+    takes_pillow = True
+
     def draw_many(self, transform: Any, draws: BatchDraws, height: Each, width: Each) -> Params:
         return {"permutation": list(draws.permutation(3).unbind(1))}
 

@@ -1,5 +1,6 @@
 """Transforms that hold others."""
 
+import random
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from ..drivers.batch.draws import BatchDraws
 from ..drivers.batch.walk import walk_batch
 from ..drivers.draws import chance
 from ..drivers.remembered import run_under_enable
-from ..drivers.rules import Params, Rule, Transform
+from ..drivers.rules import Params, Transform
 from ..drivers.sample import Sample
 from ..drivers.walk import walk
 from ..engine.each import Each
@@ -22,7 +23,7 @@ from .base import V1Rule, V2Rule, rule
 
 
 class Steps(V2Rule):
-    has_steps, needs_image = True, False
+    has_steps, needs_image, takes_pillow = True, False, True
 
     def methods_of(self, kind: Any) -> Any:
         return getattr(kind.forward, "fused_from", kind.forward)  # enable() may have wrapped it
@@ -81,7 +82,7 @@ class _Order(Steps):
 
 @rule(v1.Compose)
 class _V1Compose(V1Rule):
-    has_steps, entry = True, "__call__"
+    has_steps, entry, twin = True, "__call__", v2.Compose
 
     def record(self, transform: Any, sample: Sample) -> None:
         if sample.unpacks:
@@ -95,12 +96,27 @@ class _V1Compose(V1Rule):
 @rule(v1.RandomApply)
 class _V1Sometimes(V1Rule):
     has_steps = draws = True
+    twin = v2.RandomApply
 
     def apply_one(self, transform: Any, sample: Sample) -> None:
         if not transform.p < torch.rand(1):
             walk(transform.transforms, sample)
 
 
-@rule(v1.RandomChoice, v1.RandomOrder)
-class _V1Container(Rule):
-    has_steps, needs_image = True, False
+@rule(v1.RandomChoice)
+class _V1Choice(V1Rule):
+    has_steps = draws = True
+    twin = v2.RandomChoice
+
+    def apply_one(self, transform: Any, sample: Sample) -> None:
+        walk(random.choices(transform.transforms, weights=transform.p), sample)
+
+
+@rule(v1.RandomOrder)
+class _V1Order(V1Rule):
+    has_steps = draws = True
+    twin = v2.RandomOrder
+
+    def apply_one(self, transform: Any, sample: Sample) -> None:
+        random.shuffle(steps := list(transform.transforms))
+        walk(steps, sample)

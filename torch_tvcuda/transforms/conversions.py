@@ -13,7 +13,7 @@ from ..drivers.batch.batch import Batch
 from ..drivers.batch.colour import add_steps
 from ..drivers.rules import Params, Rule
 from ..drivers.sample import Sample
-from ..engine.constants import Unsupported
+from ..engine.constants import Dialect, Unsupported
 from ..engine.stages import Copy
 from ..inputs.adapting import Copied
 from ..operations import values
@@ -48,6 +48,8 @@ class _Scaling(PerImage):
     def apply_many(self, transform: Any, batch: Batch) -> None:
         if len(batch.images) < len(batch.pixel_columns) or batch.point_columns:
             raise Unsupported("it casts the targets too")
+        if batch.dialect == Dialect.V1:
+            return add_steps(batch, V1_OPERATIONS["convert_image_dtype"].lower, transform.dtype)
         add_steps(batch, values.to_dtype, transform.dtype, True)
 
 
@@ -107,12 +109,21 @@ class _Retyping(PerImage):
         sample.is_lone_image = False
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
-        """A batch of tensors holds nothing for it to convert."""
+        if self.converts_pillow:
+            _convert(batch, "pil_to_tensor", self.from_pillow)
+
+
+def _convert(batch: Batch, name: str, kind: type[Tensor]) -> None:
+    columns: list[Any] = [column for column in batch.images if column.plan.spec.is_pillow]
+    if columns and (batch.active is not None or (kind is Tensor and len(batch.images) > 1)):
+        raise Unsupported("it would give some images another type, or several images none")
+    for column in columns:
+        column.convert(batch.lower(column.plan.spec, name), kind)
 
 
 @rule(v2.PILToTensor)
 class _FromPillow(_Retyping):
-    takes_pillow = True
+    takes_pillow = converts_pillow = True
 
 
 @rule(v2.Identity)
@@ -122,9 +133,10 @@ class _Nothing(_Retyping):
 
 @rule(v2.ToImage)
 class _Wrapping(_FromPillow):
-    converts_arrays, needs_image, from_pillow = True, False, Image
+    converts_arrays, needs_image, from_pillow, wraps = True, False, Image, True
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
+        super().apply_many(transform, batch)
         for column in batch.images:
             column.kind = Image if column.kind in PLAIN_TYPES else column.kind
 
@@ -147,16 +159,23 @@ class _ToPillow(Rule):
 
 @rule(v2.ToTensor, v1.ToTensor, v1.PILToTensor)
 class _ToPlainTensor(V1Rule):
-    retypes = True
+    is_fixed = retypes = converts_pillow = True
+    is_traceable = False
 
     def __init__(self, kind: type) -> None:
         super().__init__(kind)
         self.converts_arrays = kind is not v1.PILToTensor
+        self.conversion = "to_tensor" if self.converts_arrays else "pil_to_tensor"
 
     def record(self, transform: Any, sample: Sample) -> None:
         if not sample.is_lone_pillow():
             return sample.call(transform, "we cannot record it")
-        sample.convert_pillow(0, "to_tensor" if self.converts_arrays else "pil_to_tensor", Tensor, transform)
+        sample.convert_pillow(0, self.conversion, Tensor, transform)
+
+    def apply_many(self, transform: Any, batch: Batch) -> None:
+        if not all(column.plan.spec.is_pillow for column in batch.images):
+            raise Unsupported("the input is not a PIL image")
+        _convert(batch, self.conversion, Tensor)
 
 
 @rule(Copied)

@@ -23,23 +23,27 @@ _NORMAL_BLOCK = 16  # torch's CPU draws so many normal values at a time
 
 @rule(v2.GaussianBlur, v1=v1.GaussianBlur)
 class _Blur(PerImage):
+    takes_pillow = True
+
     def draw_many(self, transform: Any, draws: BatchDraws, height: Each, width: Each) -> Params:
         return {"sigma": [draws.uniform(*transform.sigma)] * 2}
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
         sigma = Drawn(batch.draw(transform)["sigma"][0], *transform.sigma)
-        batch.add_where(batch.active, batch.lowered(effects.gaussian_blur, transform.kernel_size, sigma))
+        batch.add_where(batch.active, batch.lowered("gaussian_blur", transform.kernel_size, sigma))
 
 
 def sharpen_batch(batch: Batch, factor: Any, active: Tensor | None) -> None:
     if varies(batch.height, batch.width):
         has_inner = effects.has_inner_pixels(batch.height, batch.width)
         active = has_inner if active is None else active & has_inner
-    batch.add_where(active, batch.lowered(effects.adjust_sharpness, factor))
+    batch.add_where(active, batch.lowered("adjust_sharpness", factor))
 
 
 @rule(v2.RandomAdjustSharpness, v1=v1.RandomAdjustSharpness)
 class _Sharpness(PerImage):
+    takes_pillow = True
+
     def apply_many(self, transform: Any, batch: Batch) -> None:
         sharpen_batch(batch, transform.sharpness_factor, batch.active)
 
@@ -52,7 +56,7 @@ class _Jpeg(PerImage):
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
         quality = Drawn(batch.draw(transform)["quality"], *transform.quality)
-        batch.add_where(batch.active, batch.lowered(effects.jpeg, quality))
+        batch.add_where(batch.active, batch.lowered("jpeg", quality))
 
 
 @rule(v2.GaussianNoise)

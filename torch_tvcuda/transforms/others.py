@@ -1,9 +1,9 @@
-"""Transforms that run as they are, and timm's."""
+"""Transforms that run as they are."""
 
 from torchvision.transforms import v2
 
-from ..drivers.rules import RULES_BY_NAME, Rule
-from .base import ThroughFunctionals, rule
+from ..drivers.rules import Rule
+from .base import rule
 
 
 @rule(v2.LinearTransformation, v2.UniformTemporalSubsample)
@@ -25,10 +25,3 @@ class _Mixing(Rule):
 @rule(v2.ClampKeyPoints, v2.SanitizeKeyPoints)
 class _ForTargets(Rule):
     is_for_targets = True
-
-
-for _name in (
-    *("CenterCropOrPad", "MaybePILToTensor", "MaybeToTensor"),
-    *("RandomCropOrPad", "RandomResizedCropAndInterpolation", "ResizeKeepRatio"),
-):
-    RULES_BY_NAME[f"timm.data.transforms.{_name}"] = ThroughFunctionals()

@@ -13,13 +13,14 @@ from .._compat.vision import Intercepted, fill_for, policy_image, policy_operati
 from ..drivers.batch.batch import Batch
 from ..drivers.batch.colour import add_one_of
 from ..drivers.batch.draws import BatchDraws
-from ..drivers.batch.geometry import affine_matrix, warp_batch
+from ..drivers.batch.geometry import affine_matrix, middle_of, warp_batch
 from ..drivers.rules import Params
 from ..drivers.sample import Sample
 from ..engine.constants import Projection, Unsupported
 from ..engine.each import Each, choose
 from ..operations.arguments import Drawn
 from ..operations.records import OPERATIONS
+from ..sources.pillow import is_pillow
 from ..sources.tensors import IMAGE_TYPES
 from .base import V2Rule, rule
 from .effects import sharpen_batch
@@ -30,6 +31,7 @@ _COLOURS = {
     **{"Equalize": "equalize", "AutoContrast": "autocontrast", "Invert": "invert", "Brightness": "adjust_brightness"},
     **{"Color": "adjust_saturation", "Contrast": "adjust_contrast", "Posterize": "posterize", "Solarize": "solarize"},
 }
+_WARPS = ("ShearX", "ShearY", "TranslateX", "TranslateY", "Rotate")
 _BLENDS = ("Brightness", "Color", "Contrast", "Sharpness")
 
 
@@ -37,8 +39,17 @@ def _top(dtype: torch.dtype) -> int:
     return 1 if dtype.is_floating_point else torch.iinfo(dtype).max
 
 
+def _warp_call(name: str, magnitude: float) -> tuple[str, dict[str, Any]]:
+    if name == "Rotate":
+        return "rotate", {"angle": magnitude}
+    order = 1 if name.endswith("X") else -1
+    still = {"angle": 0.0, "translate": [0, 0], "scale": 1.0, "shear": [0.0, 0.0]}
+    if name.startswith("Shear"):
+        return "affine", {**still, "shear": [math.degrees(math.atan(magnitude)), 0.0][::order], "center": [0, 0]}
+    return "affine", {**still, "translate": [int(magnitude), 0][::order]}
+
+
 def _record(sample: Sample, index: int, name: str, magnitude: float, interpolation: Any, fill: Any) -> None:
-    along_x, affine = name.endswith("X"), OPERATIONS["affine"]
     if name in _BLENDS:
         sample.apply(index, OPERATIONS[_COLOURS.get(name, "adjust_sharpness")], 1.0 + magnitude)
     elif name in ("Posterize", "Solarize"):
@@ -46,32 +57,25 @@ def _record(sample: Sample, index: int, name: str, magnitude: float, interpolati
         sample.apply(index, OPERATIONS[_COLOURS[name]], level)
     elif name in _COLOURS:
         sample.apply(index, OPERATIONS[_COLOURS[name]])
-    elif name in ("ShearX", "ShearY"):
-        angle = math.degrees(math.atan(magnitude))
-        sample.apply(
-            index, affine, 0.0, [0, 0], 1.0, [angle, 0.0] if along_x else [0.0, angle], interpolation, fill, [0, 0]
-        )
-    elif name in ("TranslateX", "TranslateY"):
-        shift = [int(magnitude), 0] if along_x else [0, int(magnitude)]
-        sample.apply(index, affine, 0.0, shift, 1.0, [0.0, 0.0], interpolation, fill)
-    elif name == "Rotate":
-        sample.apply(index, OPERATIONS["rotate"], magnitude, interpolation, fill=fill)
+    elif name in _WARPS:
+        own, keywords = _warp_call(name, magnitude)
+        sample.apply(index, OPERATIONS[own], **keywords, interpolation=interpolation, fill=fill)
     elif name != "Identity":
         raise ValueError(f"the policy names an unknown operation, {name!r}")
 
 
 class _Policy(V2Rule):
-    moves_pixels = draws = True
+    moves_pixels = draws = takes_pillow = True
 
     def record(self, transform: Any, sample: Sample) -> None:
         index = policy_image(transform, sample.shown())
-        if type(image := sample.leaves[index]) not in IMAGE_TYPES:
+        if type(image := sample.leaves[index]) not in IMAGE_TYPES and not (self.takes_pillow and is_pillow(image)):
             return sample.call(transform, f"the input is a {type(image).__name__}")
         self.apply_one(transform, sample, index)
 
     def apply_one(self, policy: Any, sample: Sample, index: int) -> None:
         def record(image: Any, name: str, magnitude: float, interpolation: Any, fill: Any) -> Any:
-            _record(sample, index, name, magnitude, interpolation, fill_for(policy, type(sample.leaves[index])))
+            _record(sample, index, name, magnitude, interpolation, fill_for(policy, sample.kind(index)))
             return image
 
         type(policy).forward(Intercepted(policy, record), sample.placeholder(index))
@@ -89,6 +93,8 @@ class _Branch:
 
 @rule(v2.AugMix)
 class _Mixture(_Policy):
+    takes_pillow = False
+
     def apply_one(self, policy: Any, sample: Sample, index: int) -> None:
         def record(image: Any, name: str, magnitude: float, interpolation: Any, fill: Any) -> _Branch:
             branch = image if isinstance(image, _Branch) else _Branch(sample.branch(image))
@@ -111,22 +117,27 @@ class _Slots(_Policy):
         if len(batch.pixel_columns) > 1 or batch.point_columns:
             raise Unsupported("a policy takes one image and no targets")
         plan = batch.images[0].plan
+        if plan.spec.is_pillow:  # what may keep a warp with Pillow must show before the first slot changes the batch
+            for size in set(batch.images[0].sizes()):
+                fill = fill_for(policy, batch.images[0].kind)
+                batch.lower(plan.spec.sized(*size), "rotate", 135, policy.interpolation, fill=fill)
+            batch.lowered("adjust_sharpness", 1)
         for operation, magnitude in batch.draw(policy)["slots"]:
             chosen = {name: operation == index for index, name in enumerate(POLICY_OPERATIONS)}
             factor, top = Drawn(1 + magnitude, 0, 2), _top(plan.spec.dtype)
             given = {"Posterize": [Drawn(magnitude, 0, 8)], "Solarize": [Drawn(magnitude * top, 0, top)]}
             options = [
-                (chosen[name], batch.lowered(OPERATIONS[own].lower, *given.get(name, [factor] * (name in _BLENDS))))
+                (chosen[name], batch.lowered(own, *given.get(name, [factor] * (name in _BLENDS))))
                 for name, own in _COLOURS.items()
             ]
-            _move(policy, batch, chosen, magnitude)
+            _move(policy, batch, operation, chosen, magnitude)
             warping = len(plan.launches) - 1
             sharpen_batch(batch, factor, batch.among_active(chosen["Sharpness"]))
             add_one_of(batch, options)
             plan.share_out(warping)
 
 
-def _move(policy: Any, batch: Batch, chosen: dict[str, Tensor], magnitude: Tensor) -> None:
+def _move(policy: Any, batch: Batch, operation: Tensor, chosen: dict[str, Tensor], magnitude: Tensor) -> None:
     shears = chosen["ShearX"] | chosen["ShearY"]
     moves = shears | chosen["TranslateX"] | chosen["TranslateY"] | chosen["Rotate"]
     slant, step = magnitude.atan().rad2deg(), magnitude.trunc()
@@ -139,7 +150,13 @@ def _move(policy: Any, batch: Batch, chosen: dict[str, Tensor], magnitude: Tenso
         (slant * chosen["ShearX"], slant * chosen["ShearY"]),
         (corner * batch.width, corner * batch.height),
     )
-    warp_batch(batch, policy, Projection.AFFINE, matrix, batch.among_active(moves))
+
+    def calls(sizes: Any) -> Any:
+        for index, amount, size in zip(operation.tolist(), magnitude.tolist(), sizes):
+            name, keywords = _warp_call(POLICY_OPERATIONS[index], amount)
+            yield name, {"center": middle_of(*size), **keywords}
+
+    warp_batch(batch, policy, Projection.AFFINE, matrix, batch.among_active(moves), calls)
 
 
 @rule(v2.RandAugment, v2.TrivialAugmentWide, v1=[v1.RandAugment, v1.TrivialAugmentWide])

@@ -25,7 +25,7 @@ class _Preset(FixedV1):
     entry = "forward"
 
     def run_whole(self, transform: Any, inputs: tuple[Any, ...]) -> Any:
-        if len(inputs) != 1 or not (type(inputs[0]) in PLAIN_TYPES or (self.apply_to_pillow and is_pillow(inputs[0]))):
+        if len(inputs) != 1 or not (type(inputs[0]) in PLAIN_TYPES or (self.takes_pillow and is_pillow(inputs[0]))):
             return NotImplemented
         if (result := run_remembered([transform], inputs, ARGUMENT_ERRORS)) is not None:
             return result
@@ -67,4 +67,4 @@ for _kind, _apply in (
     (presets.VideoClassification, _video_classification),
 ):
     register(_kind, _rule := _Preset(_kind, _apply))
-    _rule.apply_to_pillow = None if _apply is _video_classification else _apply
+    _rule.takes_pillow = _rule.converts_pillow = _apply is not _video_classification

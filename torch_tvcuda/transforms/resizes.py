@@ -1,5 +1,6 @@
 """Resizes."""
 
+import functools
 import math
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import Tensor
 from torchvision import transforms as v1
 from torchvision.transforms import InterpolationMode, v2
 
+from .._compat.pytorch import without_dispatch_modes
 from .._compat.vision import log_ratios
 from ..drivers.batch.batch import Batch
 from ..drivers.batch.draws import BatchDraws
@@ -40,7 +42,7 @@ def resize_as_v1(sample: Sample, size: Any, interpolation: Any, max_size: Any, a
 
 @rule(v2.Resize, v1=v1.Resize)
 class _Resize(MovesPixels):
-    is_fixed = takes_pillow = True
+    is_fixed = True
 
     def apply_one(self, transform: Any, sample: Sample, index: int, params: Params) -> None:
         sample.apply(index, OPERATIONS["resize"], *_arguments(transform))
@@ -49,17 +51,21 @@ class _Resize(MovesPixels):
     def apply_v1(transform: Any, sample: Sample) -> None:
         resize_as_v1(sample, *_arguments(transform))
 
-    apply_v1_to_pillow = apply_v1
-
     def apply_many(self, transform: Any, batch: Batch) -> None:
         # A product of two sides does not fit 32 bits.
         height, width = [side.long() if isinstance(side, Tensor) else side for side in (batch.height, batch.width)]
         size = resized_size(height, width, transform.size, transform.max_size)
-        resize_batch(batch, resize_stages(batch, transform, *size))
+        resize_batch(batch, resize_stages(batch, transform, *size), size)
 
 
 def _arguments(resize: Any) -> tuple[Any, ...]:
     return resize.size, resize.interpolation, resize.max_size, resize.antialias
+
+
+@functools.lru_cache(maxsize=64)
+def _logs(*ratios: float, dtype: torch.dtype) -> list[float]:
+    with without_dispatch_modes():
+        return torch.tensor(ratios, device="cpu").log().tolist()
 
 
 def _draw_box(transform: Any, logs: list[float], height: int, width: int) -> tuple[int, int, int, int]:
@@ -81,7 +87,13 @@ def _draw_box(transform: Any, logs: list[float], height: int, width: int) -> tup
 
 @rule(v2.RandomResizedCrop, v1=v1.RandomResizedCrop)
 class _ResizedCrop(MovesPixels):
-    resizes_a_drawn_box = takes_pillow = True
+    draws_a_box = resizes_its_box = True
+
+    def can_remember(self, transform: Any, height: int, width: int) -> bool:
+        return True
+
+    def draw_box_as_v1(self, transform: Any, height: int, width: int) -> tuple[int, int, int, int]:
+        return _draw_box(transform, _logs(*transform.ratio, dtype=torch.get_default_dtype()), height, width)
 
     def draw_box(self, transform: Any, height: int, width: int) -> tuple[int, int, int, int]:
         return _draw_box(transform, log_ratios(transform).tolist(), height, width)
@@ -96,20 +108,23 @@ class _ResizedCrop(MovesPixels):
         )
 
     @staticmethod
-    def apply_v1_to_pillow(transform: Any, sample: Sample) -> None:
-        if (size := sample.size(0)) is None:
-            return sample.call(transform, "the image is empty, or too large")
-        box = _draw_box(transform, torch.tensor(transform.ratio).log().tolist(), *size)
-        arguments = *box, transform.size, transform.interpolation, transform.antialias
-        sample.record(0, OPERATIONS["resized_crop"], v1.functional.resized_crop, arguments, {})
+    def apply_v1(transform: Any, sample: Sample, box: Any) -> None:
+        arguments = transform.size, transform.interpolation, transform.antialias
+        if not sample.is_lone_image:  # a crop alone would not be worth a plan
+            return sample.record_on_pillow(
+                0, "resized_crop", Dialect.V1, v1.functional.resized_crop, box + arguments, {}
+            )
+        sample.record(0, V1_OPERATIONS["crop"], v1.functional.crop, box, {})
+        resize_as_v1(sample, *arguments[:2], None, arguments[2])
 
     def draw_many(self, transform: Any, draws: BatchDraws, height: Each, width: Each) -> Params:
         return dict(zip(BOX, draws.boxes(transform, height, width, False)))
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
-        stages, params = resize_stages(batch, transform, *transform.size), batch.draw(transform)
+        params, (height, width) = batch.draw(transform), transform.size
+        stages = resize_stages(batch, transform, height, width, (params["height"], params["width"]))
         reframe(batch, (params["top"], params["left"], params["height"], params["width"]))
-        resize_batch(batch, stages)
+        resize_batch(batch, stages, (height, width))
 
 
 class _DrawnSize(MovesPixels):
@@ -119,7 +134,7 @@ class _DrawnSize(MovesPixels):
         size = batch.draw(transform)["size"]
         if len(size) == 1:
             size = with_shorter_side(batch.draws.each(batch.height, torch.int64), batch.width, size[0].long())
-        resize_batch(batch, resize_stages(batch, transform, *size))
+        resize_batch(batch, resize_stages(batch, transform, *size), size)
 
 
 @rule(v2.RandomResize)

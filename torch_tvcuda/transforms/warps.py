@@ -9,13 +9,18 @@ from torchvision.transforms import v2
 from .._compat.vision import Intercepted
 from ..drivers.batch.batch import Batch
 from ..drivers.batch.draws import BatchDraws
-from ..drivers.batch.geometry import affine_matrix, pivot_of, warp_batch
+from ..drivers.batch.geometry import affine_matrix, middle_of, pivot_of, warp_batch
 from ..drivers.rules import Params
 from ..drivers.sample import Sample
 from ..engine.constants import Projection, Unsupported
 from ..engine.each import Each
 from ..functional import gaussian_blur
 from .base import MovesPixels, rule
+
+
+def _each_image(params: Params) -> list[Params]:
+    lists = [(torch.stack(each, 1) if type(each) is list else each).tolist() for each in params.values()]
+    return [dict(zip(params, own)) for own in zip(*lists)]
 
 
 @rule(v2.RandomAffine, v1=v1.RandomAffine)
@@ -34,7 +39,11 @@ class _Affine(MovesPixels):
     def apply_many(self, transform: Any, batch: Batch) -> None:
         params, pivot = batch.draw(transform), pivot_of(batch, transform.center)
         matrix = affine_matrix(batch, params["angle"], params["translate"], params["scale"], params["shear"], pivot)
-        warp_batch(batch, transform, Projection.AFFINE, matrix, batch.active)
+
+        def calls(sizes: Any) -> Any:
+            return [("affine", {**own, "center": transform.center}) for own in _each_image(params)]
+
+        warp_batch(batch, transform, Projection.AFFINE, matrix, batch.active, calls)
 
 
 @rule(v2.RandomRotation, v1=v1.RandomRotation)
@@ -53,10 +62,14 @@ class _Rotation(MovesPixels):
     def apply_many(self, transform: Any, batch: Batch) -> None:
         if transform.expand:
             raise Unsupported("expand is set")
-        matrix = affine_matrix(
-            batch, -batch.draw(transform)["angle"], (0, 0), 1, (0, 0), pivot_of(batch, transform.center)
-        )
-        warp_batch(batch, transform, Projection.AFFINE, matrix, batch.active)
+        params = batch.draw(transform)
+        matrix = affine_matrix(batch, -params["angle"], (0, 0), 1, (0, 0), pivot_of(batch, transform.center))
+
+        def calls(sizes: Any) -> Any:
+            pairs = zip(_each_image(params), sizes)
+            return [("rotate", {**own, "center": transform.center or middle_of(*size)}) for own, size in pairs]
+
+        warp_batch(batch, transform, Projection.AFFINE, matrix, batch.active, calls)
 
 
 @rule(v2.RandomPerspective, v1=v1.RandomPerspective)
@@ -85,11 +98,18 @@ class _Perspective(MovesPixels):
         return {"coefficients": list((matrix[:, :8] / matrix[:, 8:]).float().unbind(1))}
 
     def apply_many(self, transform: Any, batch: Batch) -> None:
-        warp_batch(batch, transform, Projection.PERSPECTIVE, batch.draw(transform)["coefficients"], batch.active)
+        params = batch.draw(transform)
+
+        def calls(sizes: Any) -> Any:
+            return [("perspective", {"startpoints": None, "endpoints": None, **own}) for own in _each_image(params)]
+
+        warp_batch(batch, transform, Projection.PERSPECTIVE, params["coefficients"], batch.active, calls)
 
 
 @rule(v2.ElasticTransform, v1=v1.ElasticTransform)
 class _Elastic(MovesPixels):
+    takes_pillow = False
+
     def make_params(self, transform: Any, inputs: list[Any]) -> Params:
         # It blurs its noise, which costs more than the warp unless our kernel does it.
         return type(transform).make_params(Intercepted(transform, lambda _, *given: gaussian_blur(*given)), inputs)

@@ -80,7 +80,8 @@ class CpuBackend {
   template <class FamilyJob>
   static constexpr bool kIsLight =
       std::is_same_v<FamilyJob, Job> || std::is_same_v<FamilyJob, ResampleJob> ||
-      std::is_same_v<FamilyJob, ReduceJob> || std::is_same_v<FamilyJob, EraseJob>;
+      std::is_same_v<FamilyJob, PillowResampleJob> || std::is_same_v<FamilyJob, ReduceJob> ||
+      std::is_same_v<FamilyJob, EraseJob>;
 
   // Faulting in a fresh result page by page takes several times as long as computing it.
   static void prefer_huge_pages(const View& target) {

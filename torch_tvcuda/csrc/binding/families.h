@@ -65,11 +65,7 @@ struct Families {
                              const OptionalTensor& fills, at::IntArrayRef size, int64_t filter,
                              bool fixed_point, TV_OUTPUT_PARAMETERS) {
     Call<Backend, ResampleJob> call(images, size, TV_OUTPUT);
-    call.job.as_pillow = filter >= kAsPillow;
-    TORCH_CHECK_NOT_IMPLEMENTED(!call.job.as_pillow || images.is_cpu(),
-                                "Pillow's resize runs only on the CPU");
-    call.job.filter = checked(filter - call.job.as_pillow * kAsPillow, Filter::Nearest,
-                              Filter::BilinearAtOnce, "filter");
+    call.job.filter = checked(filter, Filter::Nearest, Filter::BilinearAtOnce, "filter");
     call.job.fixed_point = fixed_point;
     check_padding(images, windows);
     return run_windowed(std::move(call), windows, kResizeFields, fills);
@@ -88,7 +84,9 @@ struct Families {
   static at::Tensor reduce(const at::Tensor& images, int64_t reduction, TV_OUTPUT_PARAMETERS) {
     Call<Backend, ReduceJob> call(images, std::nullopt, TV_OUTPUT);
     const Reduction kind =
-        checked(reduction, Reduction::GreyMean, Reduction::BrightenedMean, "reduction");
+        checked(reduction, Reduction::GreyMean, Reduction::PillowStretch, "reduction");
+    TORCH_CHECK_TYPE(!is_pillows(kind) || images.scalar_type() == at::kByte, "reduction ",
+                     reduction, " needs uint8, got ", images.scalar_type());
     call.job.brightens = kind == Reduction::BrightenedMean;
     call.job.reduction = call.job.brightens ? Reduction::GreyMean : kind;
     TORCH_CHECK_VALUE(call.job.steps > 0 || !call.job.brightens, "reduction ", reduction,
@@ -284,7 +282,7 @@ struct Families {
     Call<Backend, Job>(values, images, std::nullopt).run();
   }
 
- private:
+ protected:
   // A call on lists in which each image keeps its size.
   template <class FamilyJob>
   struct SameSize : Call<Backend, FamilyJob> {
@@ -315,8 +313,8 @@ struct Families {
   }
 
   static at::Tensor run_sharpen(Call<Backend, SharpenJob>&& call, const at::Tensor& amounts) {
-    const bool has_factor = amounts.dim() > 0 && amounts.size(-1) == 2;
-    call.take(amounts, "amounts", 1 + has_factor, call.job.parameters);
+    const int fields = amounts.dim() > 0 && amounts.size(-1) <= 3 ? amounts.size(-1) : 1;
+    call.take(amounts, "amounts", fields, call.job.parameters);
     return call.run();
   }
 
@@ -350,11 +348,14 @@ struct Families {
     return call.run();
   }
 
+  static bool is_readable(const at::Tensor& windows) {
+    return windows.is_cpu() && windows.scalar_type() == at::kInt && windows.numel() > 0 &&
+           (windows.dim() == 1 || windows.dim() == 2) && windows.size(-1) == kResizeFields;
+  }
+
   // A resize's work grows with its window, which no tensor's size bounds.
   static void check_padding(at::TensorList images, const at::Tensor& windows) {
-    if (!windows.is_cpu() || windows.scalar_type() != at::kInt || windows.numel() == 0 ||
-        windows.dim() == 0 || windows.dim() > 2 || windows.size(-1) != kResizeFields)
-      return;
+    if (!is_readable(windows)) return;
     int64_t largest = 0;
     for (const at::Tensor& each : images) largest = greater(largest, each.size(-2) * each.size(-1));
     const int32_t* row = windows.const_data_ptr<int32_t>();

@@ -20,6 +20,11 @@ inline void define_families(torch::Library& library) {
            "border",
            "add_noise(Tensor images, Tensor noise, Tensor parameters",
            "compress(Tensor images, Tensor qualities",
+           "pillow_resample(Tensor images, Tensor windows, Tensor? fills, SymInt[2] size, int "
+           "filter, bool as_13, float[]? box",
+           "pillow_warp(Tensor images, Tensor matrices, Tensor? fills, SymInt[2] size, int "
+           "projection, int filter",
+           "box_blur(Tensor images, float[2] sigmas",
        }) {
     library.def(
         (family +
@@ -36,6 +41,10 @@ inline void define_families(torch::Library& library) {
            {"warp", "Tensor matrices, Tensor? fills, int projection, int filter, Tensor? active"},
            {"add_noise", "Tensor[] noise, Tensor parameters"},
            {"compress", "Tensor qualities, Tensor? active"},
+           {"pillow_resample",
+            "Tensor windows, Tensor? fills, int filter, bool as_13, float[]? box"},
+           {"pillow_warp",
+            "Tensor matrices, Tensor? fills, int projection, int filter, Tensor? active"},
        }) {
     library.def((family + "_into(Tensor(a!)[] out, Tensor[] images, " + arguments +
                  ", Tensor? programs) -> ()")

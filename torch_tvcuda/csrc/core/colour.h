@@ -57,6 +57,24 @@ TV_INLINE Lane divided_as_v1(Lane value, float divisor) {
 #endif
 }
 
+// The pixel in one of the six sectors of the colour circle, from the values of its channels.
+template <class Lane>
+TV_INLINE Rgb<Lane> in_sector(Lane sector, Lane value, Lane falling, Lane low, Lane rising) {
+  return {sector < 1   ? value
+          : sector < 2 ? falling
+          : sector < 4 ? low
+          : sector < 5 ? rising
+                       : value,
+          sector < 1   ? rising
+          : sector < 3 ? value
+          : sector < 4 ? falling
+                       : low,
+          sector < 2   ? low
+          : sector < 3 ? rising
+          : sector < 5 ? value
+                       : falling};
+}
+
 // Turns a pixel in [0, 1] by a fraction of the colour circle, through HSV.
 template <class Lane>
 TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn, bool as_v1) {
@@ -79,19 +97,7 @@ TV_HEAVY Rgb<Lane> turn_hue(Rgb<Lane> pixel, float turn, bool as_v1) {
   const Lane falling = limit((1 - ramp) * value, 1);
   const Lane rising =
       limit((as_v1 ? 1 - saturation * (1 - (hue - whole)) : ramp + (1 - saturation)) * value, 1);
-  return {sector < 1   ? value
-          : sector < 2 ? falling
-          : sector < 4 ? low
-          : sector < 5 ? rising
-                       : value,
-          sector < 1   ? rising
-          : sector < 3 ? value
-          : sector < 4 ? falling
-                       : low,
-          sector < 2   ? low
-          : sector < 3 ? rising
-          : sector < 5 ? value
-                       : falling};
+  return in_sector(sector, value, falling, low, rising);
 }
 
 template <class Lane>

@@ -4,6 +4,9 @@
 #include "boxes.h"
 #include "moments.h"
 #include "noise.h"
+#include "pillow/box_blur.h"
+#include "pillow/sampler.h"
+#include "pillow/warp.h"
 #include "pixel.h"
 #include "stencil.h"
 #include "warp.h"
@@ -102,11 +105,16 @@ struct Job {
 struct ResampleJob : Job {
   Filter filter;
   bool fixed_point;  // for uint8 on the CPU; CUDA always filters in float32, as torch does
-  bool as_pillow;    // on the CPU: the fixed point is Pillow's, whose weights have 22 bits
 
   TV_INLINE Filter filter_of(uint32_t image) const {
     return mode(image, filter, Filter::BilinearAtOnce);
   }
+};
+
+// It filters across first, with one filter for all images.
+struct PillowResampleJob : Job {
+  Filter filter;
+  pillow::Span y_span, x_span;
 };
 
 // Gathers statistics of each image, then runs the program on it.
@@ -115,7 +123,9 @@ struct ReduceJob : Job {
   bool brightens;  // before it takes a grey mean, by the first step's factor
 
   TV_INLINE Reduction reduction_of(uint32_t image) const {
-    const Reduction own = mode(image, reduction, Reduction::Histogram);
+    const Reduction own = mode(image, reduction, Reduction::PillowStretch);
+    if (own == Reduction::BrightenedMean || (is_pillows(own) && source.dtype != Dtype::UInt8))
+      return Reduction::None;
     return own == Reduction::Histogram || channels == 1 || channels == 3 ? own : Reduction::None;
   }
 };
@@ -125,10 +135,17 @@ struct BlurJob : Job {
   int32_t y_radius, x_radius;
 };
 
-// A row is 1 minus the sharpness factor; and for v1's arithmetic, the factor too.
+struct BoxBlurJob : Job {
+  pillow::BoxFilter down, across;
+};
+
+// A row is 1 minus the sharpness factor. For v1's arithmetic the factor follows, and for Pillow's
+// a bias follows that.
 struct SharpenJob : Job {
   TV_INLINE Sharpness sharpness(uint32_t image) const {
-    return {parameters[image][0], parameters[image][parameters.fields - 1], parameters.fields > 1};
+    const float* row = parameters[image];
+    const int last = parameters.fields - 1;
+    return {row[0], row[lesser(last, 1)], row[last], last > 0, last > 1};
   }
 };
 
@@ -145,6 +162,11 @@ struct WarpJob : Job {
   TV_INLINE const float* pair_at(uint32_t image, int y, int x) const {
     return displacement + 2 * ((int64_t(image / images_per_map) * height + y) * width + x);
   }
+};
+
+struct PillowWarpJob : Job {
+  Projection projection;
+  Filter filter;
 };
 
 struct NoiseJob : Job {

@@ -3,7 +3,7 @@
 // would alone, so a fused chain equals the unfused one bit for bit.
 #pragma once
 
-#include "colour.h"
+#include "pillow/colour.h"
 #include "reduction.h"
 
 namespace tvcuda {
@@ -17,28 +17,33 @@ enum class Opcode : int32_t {
   Brightness,  // the factor
   Gamma,       // the exponent and the gain
   Invert,
-  Posterize,        // the number of levels
-  Solarize,         // the threshold
-  Contrast,         // the factor and 1 minus it; needs the grey mean
-  SubtractMinimum,  // needs the extrema
-  Stretch,          // needs the extrema
-  Equalize,         // needs the histogram
-  Grey,             // this and the next three mix the channels of RGB
-  Saturation,       // the factor and 1 minus it
-  Hue,              // the turn
-  Permute,          // the source of each channel
-  Signed,           // reads a byte as int8
-  Clamp,            // the lowest and the highest
-  AtLeast,          // a bound a channel; gives NaN below it
-  AtMost,           // a bound a channel; gives the dtype's white up to it, and otherwise black
-  Darkest,          // mixes: gives each channel of RGB the least of them
+  Posterize,         // the number of levels
+  Solarize,          // the threshold
+  Contrast,          // the factor and 1 minus it; needs the grey mean
+  SubtractMinimum,   // needs the extrema
+  Stretch,           // needs the extrema
+  Equalize,          // needs the histogram
+  Grey,              // this and the next three mix the channels of RGB
+  Saturation,        // the factor and 1 minus it
+  Hue,               // the turn
+  Permute,           // the source of each channel
+  Signed,            // reads a byte as int8
+  Clamp,             // the lowest and the highest
+  AtLeast,           // a bound a channel; gives NaN below it
+  AtMost,            // a bound a channel; gives the dtype's white up to it, and otherwise black
+  Darkest,           // mixes: gives each channel of RGB the least of them
+  LookUp,            // what each level becomes. This and the rest are for uint8 sources.
+  PillowBrightness,  // the factor and the bias
+  PillowContrast,    // the same; needs Pillow's mean
+  PillowStretch,     // needs Pillow's stretch
+  PillowGrey,        // this and the next two mix
+  PillowSaturation,  // the factor and the bias
+  PillowHue,         // the shift, from 0 to 255
   End,
 };
 
 // Added to an opcode, for the arithmetic of torchvision's v1.
 constexpr int kAsV1 = 64;
-// Added to a resize's filter, for the arithmetic of Pillow.
-constexpr int kAsPillow = 128;
 
 template <class T, class Lane, int kCount>
 TV_INLINE void round_tile(Lane (&tile)[kCount]) {
@@ -96,14 +101,17 @@ struct Step {
   float first = operands[0], second = operands[1], third = operands[2];
 
   TV_INLINE bool mixes() const {
-    return (opcode >= Opcode::Grey && opcode <= Opcode::Permute) || opcode == Opcode::Darkest;
+    return (opcode >= Opcode::Grey && opcode <= Opcode::Permute) || opcode == Opcode::Darkest ||
+           (opcode >= Opcode::PillowGrey && opcode <= Opcode::PillowHue);
   }
   TV_INLINE bool is_integer() const { return dtype == Dtype::UInt8; }
   TV_INLINE float bound() const { return is_integer() ? 255 : 1; }
 
   TV_INLINE bool clamps() const {
     return opcode == Opcode::Brightness || opcode == Opcode::Contrast ||
-           opcode == Opcode::Stretch || opcode == Opcode::Saturation;
+           opcode == Opcode::Stretch || opcode == Opcode::Saturation ||
+           opcode == Opcode::PillowBrightness || opcode == Opcode::PillowContrast ||
+           opcode == Opcode::PillowSaturation;
   }
 
   // The one value that the step takes for a channel, if it takes any.
@@ -113,7 +121,10 @@ struct Step {
       case Opcode::Subtract:
       case Opcode::Divide: return rounded(operands[channel]);
       case Opcode::Solarize: return is_integer() ? operands[0] : rounded(operands[0]);
+      case Opcode::PillowBrightness: return 0;
+      case Opcode::PillowContrast:
       case Opcode::Contrast: return statistics.values[0];
+      case Opcode::PillowStretch:
       case Opcode::Equalize: return index * kLevels;
       case Opcode::SubtractMinimum:
       case Opcode::Stretch: {
@@ -131,8 +142,9 @@ struct Step {
   }
 
   // `operand_of(i)` is the operand for tile[i]. If kRgb, the tile is red, green, blue, red, and so
-  // on; otherwise steps that mix do nothing. `settle` must follow.
-  template <bool kRgb, class Lane, int kCount, class Operands>
+  // on; otherwise steps that mix do nothing. So do the steps for uint8 sources, without
+  // kFromLevels. `settle` must follow.
+  template <bool kRgb, bool kFromLevels, class Lane, int kCount, class Operands>
   TV_INLINE void apply(Lane (&tile)[kCount], Operands operand_of) const {
     const float top = bound();
     const float to_unit = is_integer() ? kLevelsToUnit : 1;
@@ -156,6 +168,7 @@ struct Step {
       case Opcode::Solarize: TV_EACH(v >= operand_of(i) ? top - v : v);
       case Opcode::Contrast: TV_EACH(blend(v, first, operand_of(i), second, as_v1));
       case Opcode::Stretch: TV_EACH(v * top / operand_of(i));
+      case Opcode::PillowStretch:
       case Opcode::Equalize:
         TV_EACH(Native<Lane>::look_up(statistics.values,
                                       encode<uint8_t>(v) + Native<Lane>::truncate(operand_of(i))));
@@ -163,8 +176,20 @@ struct Step {
       case Opcode::Clamp: TV_EACH(clamp(v, splat<Lane>(first), splat<Lane>(second)));
       case Opcode::AtLeast: TV_EACH(v >= operand_of(i) ? v : splat<Lane>(NAN));
       case Opcode::AtMost: TV_EACH(v <= operand_of(i) ? splat<Lane>(top) : Lane{});
+      case Opcode::LookUp:
+        if constexpr (kFromLevels) {
+          const BitsOf<Lane> last = BitsOf<Lane>{} + uint32_t(operands.count - 1);
+          TV_EACH(Native<Lane>::look_up(operands.values, lesser(encode<uint8_t>(v), last)));
+        }
+        break;
+      case Opcode::PillowBrightness:
+      case Opcode::PillowContrast:
+        if constexpr (kFromLevels) {
+          TV_EACH(pillow::enhanced(v, operand_of(i), first, second));
+        }
+        break;
       default:
-        if constexpr (kRgb) mix(tile, to_unit, from_unit);
+        if constexpr (kRgb) mix<kFromLevels>(tile, to_unit, from_unit);
     }
 #undef TV_EACH
   }
@@ -202,7 +227,7 @@ struct Step {
     return index == 0 ? pixel.r : index == 1 ? pixel.g : pixel.b;
   }
 
-  template <class Lane, int kCount>
+  template <bool kFromLevels, class Lane, int kCount>
   TV_INLINE void mix(Lane (&tile)[kCount], float to_unit, float from_unit) const {
     const bool integer = is_integer();
 #define TV_EACH_PIXEL(statement)                         \
@@ -228,6 +253,14 @@ struct Step {
       case Opcode::Darkest: TV_EACH_PIXEL(p.r = p.g = p.b = lesser(lesser(p.r, p.g), p.b));
       default: break;
     }
+    if constexpr (kFromLevels) {
+      switch (opcode) {
+        case Opcode::PillowGrey: TV_EACH_PIXEL(p.r = p.g = p.b = pillow::grey(p));
+        case Opcode::PillowSaturation: TV_EACH_PIXEL(p = pillow::saturated(p, first, second));
+        case Opcode::PillowHue: TV_EACH_PIXEL(p = pillow::shift_hue(p, first));
+        default: break;
+      }
+    }
 #undef TV_EACH_PIXEL
   }
 };
@@ -236,7 +269,7 @@ struct Step {
 template <class T, class Lane, int kCount>
 TV_INLINE void brighten(Lane (&tile)[kCount], float factor) {
   const Step step{Opcode::Brightness, dtype_of<T>(), {}, {}, false, factor, 0, 0};
-  step.apply<false>(tile, [](int) { return Lane{}; });
+  step.apply<false, false>(tile, [](int) TV_INLINE_LAMBDA { return Lane{}; });
   step.settle(tile);
 }
 
@@ -247,9 +280,15 @@ TV_INLINE Enum read_enum(float field, Enum end, Enum otherwise) {
 }
 
 TV_INLINE Reduction needs(Opcode opcode) {
-  if (opcode < Opcode::Contrast || opcode > Opcode::Equalize) return Reduction::None;
-  if (opcode == Opcode::Contrast) return Reduction::GreyMean;
-  return opcode == Opcode::Equalize ? Reduction::Histogram : Reduction::Extrema;
+  switch (opcode) {
+    case Opcode::Contrast: return Reduction::GreyMean;
+    case Opcode::SubtractMinimum:
+    case Opcode::Stretch: return Reduction::Extrema;
+    case Opcode::Equalize: return Reduction::Histogram;
+    case Opcode::PillowContrast: return Reduction::PillowMean;
+    case Opcode::PillowStretch: return Reduction::PillowStretch;
+    default: return Reduction::None;
+  }
 }
 
 struct Program {

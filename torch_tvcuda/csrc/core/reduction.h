@@ -5,13 +5,24 @@
 
 namespace tvcuda {
 
-// These numbers are stored in exported programs. The last is for a program that starts with
-// Brightness in the source's dtype, and is the grey mean after that step.
-enum class Reduction : int32_t { None, GreyMean, Extrema, Histogram, BrightenedMean };
+// These numbers are stored in exported programs.
+enum class Reduction : int32_t {
+  None,
+  GreyMean,
+  Extrema,
+  Histogram,
+  BrightenedMean,  // the grey mean after a program's first step, Brightness in the source's dtype
+  PillowMean,      // of uint8, as is the next
+  PillowStretch,
+};
+
+TV_INLINE bool is_pillows(Reduction kind) {
+  return kind == Reduction::PillowMean || kind == Reduction::PillowStretch;
+}
 
 constexpr int kLevels = 256;
 
-// `values` is the mean; or each channel's minimum and maximum; or its equalised levels.
+// `values` is the mean; or each channel's minimum and maximum; or what each level becomes.
 struct Statistics {
   Reduction kind;
   const float* values;

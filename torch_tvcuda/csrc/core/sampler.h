@@ -17,6 +17,10 @@ enum class Filter : int32_t {
   AntialiasedBicubic,
   AntialiasedLanczos,
   BilinearAtOnce,  // torch's other CPU sum in float32. A Sampler takes Bilinear for it.
+  Box,             // only Pillow has this and the rest
+  Hamming,
+  Magic2013,
+  Magic2021,
 };
 
 TV_INLINE bool is_nearest(Filter filter) {
@@ -79,6 +83,20 @@ struct Stretch {
   TV_INLINE int end() const { return first + count; }
 };
 
+// The inputs that all of `kept` reads. Taps never move backwards as the output advances.
+template <class AnySampler>
+TV_INLINE Stretch read_by(const AnySampler& sampler, Range kept) {
+  const int first = sampler.inside(sampler.taps(kept.start).first);
+  const auto last = sampler.taps(kept.start + kept.length - 1);
+  return {first, sampler.inside(last.first + last.count - 1) + 1 - first};
+}
+
+// Rounds half away from zero.
+TV_INLINE int fixed_weight(double weight, int bits) {
+  const double scaled = weight * (1 << bits);
+  return int(scaled + copysign(0.5, scaled));
+}
+
 // One axis of a resize from `inputs` to `outputs` pixels. On CUDA torch never rounds the centre of
 // an antialiasing window, since nvcc fuses it into each use.
 template <class Real, bool kOnCuda = false>
@@ -136,12 +154,7 @@ struct Sampler {
     return {before + 1 - reach, 2 * reach, 1 - reach - fraction};
   }
 
-  // The inputs that all of `kept` reads. Taps never move backwards as the output advances.
-  TV_INLINE Stretch inputs_of(Range kept) const {
-    const int first = inside(taps(kept.start).first);
-    const Taps<Real> last = taps(kept.start + kept.length - 1);
-    return {first, inside(last.first + last.count - 1) + 1 - first};
-  }
+  TV_INLINE Stretch inputs_of(Range kept) const { return read_by(*this, kept); }
 
   TV_INLINE Real weight(const Taps<Real>& taps, int k) const {
     const Real distance = Real(fabs((taps.offset + k) * shrink));

@@ -1,7 +1,7 @@
 // The arithmetic of Gaussian blur and of sharpening.
 #pragma once
 
-#include "colour.h"
+#include "pillow/colour.h"
 #include "sampler.h"
 
 namespace tvcuda {
@@ -37,8 +37,8 @@ struct Gaussian {
 };
 
 struct Sharpness {
-  float rest, factor;
-  bool as_v1;
+  float rest, factor, bias;
+  bool as_v1, as_pillow;
 };
 
 // The bits of a pixel moved away from its smoothed 3x3 neighbourhood. Pixels that are not `inner`
@@ -53,9 +53,11 @@ TV_INLINE BitsOf<Lane> sharpened(const Lane (&around)[9], Sharpness by, Mask inn
   }
   if (kInteger) smooth = smooth + 0x1p23f - 0x1p23f;
   const Lane own = around[4], moved = Native<Lane>::fma(smooth - own, splat<Lane>(by.rest), own);
-  const Lane result = by.as_v1 ? blend(own, by.factor, inner ? smooth : own, by.rest, true)
-                      : inner  ? moved
-                               : own;
+  const Lane result = kInteger && by.as_pillow
+                          ? pillow::enhanced(own, inner ? smooth : own, by.factor, by.bias)
+                      : by.as_v1 ? blend(own, by.factor, inner ? smooth : own, by.rest, true)
+                      : inner    ? moved
+                                 : own;
   return encode<T>(limit(result, kInteger ? 255 : 1));
 }
 

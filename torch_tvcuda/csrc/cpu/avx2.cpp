@@ -54,6 +54,13 @@ Floats maximum(Floats a, Floats b) { return _mm256_max_ps(b, a); }
 Doubles widened(Floats values, int half) {
   return _mm256_cvtps_pd(half ? _mm256_extractf128_ps(values, 1) : _mm256_castps256_ps128(values));
 }
+Doubles widened(Ints values, int half) {
+  const __m256i all = __m256i(values);
+  return _mm256_cvtepi32_pd(half ? _mm256_extracti128_si256(all, 1) : _mm256_castsi256_si128(all));
+}
+Ints truncated(Doubles lower, Doubles upper) {
+  return Ints(_mm256_set_m128i(_mm256_cvttpd_epi32(upper), _mm256_cvttpd_epi32(lower)));
+}
 Floats round_down(Floats values) { return _mm256_floor_ps(values); }
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 

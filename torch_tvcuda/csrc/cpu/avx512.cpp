@@ -57,6 +57,14 @@ Floats maximum(Floats a, Floats b) { return _mm512_max_ps(b, a); }
 Doubles widened(Floats values, int half) {
   return _mm512_cvtps_pd(half ? _mm512_extractf32x8_ps(values, 1) : _mm512_castps512_ps256(values));
 }
+Doubles widened(Ints values, int half) {
+  const __m512i all = __m512i(values);
+  return _mm512_cvtepi32_pd(half ? _mm512_extracti32x8_epi32(all, 1) : _mm512_castsi512_si256(all));
+}
+Ints truncated(Doubles lower, Doubles upper) {
+  const __m512i first = _mm512_castsi256_si512(_mm512_cvttpd_epi32(lower));
+  return Ints(_mm512_inserti32x8(first, _mm512_cvttpd_epi32(upper), 1));
+}
 Floats round_down(Floats values) { return _mm512_floor_ps(values); }
 Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 

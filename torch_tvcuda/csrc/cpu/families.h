@@ -1,10 +1,12 @@
 #pragma once
 
+#include "box_blur.h"
 #include "erase.h"
 #include "gather.h"
 #include "jpeg.h"
 #include "measure.h"
 #include "noise.h"
+#include "pillow_warp.h"
 #include "reduce.h"
 #include "resample.h"
 #include "stencil.h"
@@ -13,8 +15,9 @@
 namespace tvcuda::cpu {
 namespace {
 
-constexpr Kernels kFamilies{gather, resample,  reduce,   blur,  sharpen,
-                            warp,   add_noise, compress, erase, measure};
+constexpr Kernels kFamilies{
+    gather,  resample,           reduce,         blur,    sharpen, warp, add_noise, compress, erase,
+    measure, resample_as_pillow, warp_as_pillow, box_blur};
 
 }  // namespace
 }  // namespace tvcuda::cpu

@@ -15,6 +15,9 @@ struct NoiseJob;
 struct JpegJob;
 struct MeasureJob;
 struct EraseJob;
+struct PillowResampleJob;
+struct PillowWarpJob;
+struct BoxBlurJob;
 
 namespace cpu {
 
@@ -24,7 +27,8 @@ using Kernel = void (*)(const FamilyJob&, int image, int top, int bottom);
 
 using Kernels = std::tuple<Kernel<Job>, Kernel<ResampleJob>, Kernel<ReduceJob>, Kernel<BlurJob>,
                            Kernel<SharpenJob>, Kernel<WarpJob>, Kernel<NoiseJob>, Kernel<JpegJob>,
-                           Kernel<EraseJob>, Kernel<MeasureJob>>;
+                           Kernel<EraseJob>, Kernel<MeasureJob>, Kernel<PillowResampleJob>,
+                           Kernel<PillowWarpJob>, Kernel<BoxBlurJob>>;
 
 extern const Kernels kPortable, kAvx2, kAvx512;
 

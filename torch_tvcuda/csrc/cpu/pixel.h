@@ -107,7 +107,7 @@ class PixelProgram {
           return 0;
       }
       run_rgb_tiles<In, Out>(in, out, count, form_, saturates_, [&](auto& tile) TV_INLINE_LAMBDA {
-        apply<true>(tile, 0, [&](const float* operands, int i) TV_INLINE_LAMBDA {
+        apply<true, In>(tile, 0, [&](const float* operands, int i) TV_INLINE_LAMBDA {
           return broadcast(operands[i % 3]);
         });
       });
@@ -170,7 +170,7 @@ class PixelProgram {
     step.opcode = kOpcode, step.dtype = Dtype::UInt8, step.as_v1 = false;
     const auto run_in = [&](Form form) TV_INLINE_LAMBDA {
       run_rgb_tiles<uint8_t, uint8_t>(in, out, count, form, true, [&](auto& tile) TV_INLINE_LAMBDA {
-        step.apply<true>(tile, [&](int) TV_INLINE_LAMBDA { return Floats{}; });
+        step.apply<true, true>(tile, [&](int) TV_INLINE_LAMBDA { return Floats{}; });
       });
     };
     if (form_.writes_pixels)
@@ -183,11 +183,12 @@ class PixelProgram {
   }
 
   // `operand_of(operands, i)` is for tile[i].
-  template <bool kRgb, int kCount, class Operands>
+  template <bool kRgb, class In, int kCount, class Operands>
   TV_INLINE void apply(Floats (&tile)[kCount], int channel, Operands operand_of) const {
     const float* operands = operands_.data() + channel;
     for (const Step& step : steps_) {
-      step.apply<kRgb>(tile, [&](int i) TV_INLINE_LAMBDA { return operand_of(operands, i); });
+      step.apply<kRgb, sizeof(In) == 1>(
+          tile, [&](int i) TV_INLINE_LAMBDA { return operand_of(operands, i); });
       if (&step != settled_by_store_) step.settle(tile);
       operands += pitch_;
     }
@@ -212,11 +213,11 @@ class PixelProgram {
     TV_UNROLL
     for (int i = 0; i < kTile; ++i) tile[i] = decode<In, Floats>(load_bits(in + i * kLanes));
     if (period_ > 1) {
-      apply<false>(tile, channel, [&](const float* operands, int i) TV_INLINE_LAMBDA {
+      apply<false, In>(tile, channel, [&](const float* operands, int i) TV_INLINE_LAMBDA {
         return load<Floats>(operands + i * kLanes);
       });
     } else {
-      apply<false>(tile, channel, [&](const float* operands, int) TV_INLINE_LAMBDA {
+      apply<false, In>(tile, channel, [&](const float* operands, int) TV_INLINE_LAMBDA {
         return broadcast(*operands);
       });
     }

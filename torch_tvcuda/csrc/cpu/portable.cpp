@@ -98,6 +98,15 @@ bool all_lanes(Ints mask) { return (Longs(mask)[0] & Longs(mask)[1]) == ~uint64_
 Floats minimum(Floats a, Floats b) { return b < a ? b : a; }
 Floats maximum(Floats a, Floats b) { return b > a ? b : a; }
 
+Doubles widened(Ints values, int half) {
+  return Doubles{double(values[2 * half]), double(values[2 * half + 1])};
+}
+
+Ints truncated(Doubles lower, Doubles upper) {
+  using Four = double __attribute__((vector_size(32)));
+  return __builtin_convertvector(Four{lower[0], lower[1], upper[0], upper[1]}, Ints);
+}
+
 Doubles widened(Floats values, int half) { return Doubles{values[2 * half], values[2 * half + 1]}; }
 
 Floats round_down(Floats values) {

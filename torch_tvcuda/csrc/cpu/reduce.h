@@ -42,6 +42,7 @@ TV_INLINE void for_each_vector(const Storage<T>* const* runs, RunLayout layout, 
 }
 
 std::vector<float> grey_mean(const ReduceJob& job, const View& source, float brightness) {
+  const bool as_pillow = job.reduction == Reduction::PillowMean;
   Doubles sums{};
   for_each_row(job, source, [&]<class T>(T, const Storage<T>* const* runs, RunLayout layout, int) {
     Floats row{};  // exact for uint8, since a strip is short
@@ -52,13 +53,17 @@ std::vector<float> grey_mean(const ReduceJob& job, const View& source, float bri
         brighten<T>(values, brightness);
         pixels = {values[0], values[1], values[2]};
       }
-      row += is_real ? is_rgb ? grey(pixels, sizeof(T) == 1) : pixels.r : 0;
+      const Floats value = !is_rgb                       ? pixels.r
+                           : sizeof(T) == 1 && as_pillow ? pillow::grey(pixels)
+                                                         : grey(pixels, sizeof(T) == 1);
+      row += is_real ? value : 0;
     });
     sums += widened(row, 0) + widened(row, 1);
   });
   double sum = 0;
   for (int i = 0; i < kLanes / 2; ++i) sum += sums[i];
-  return {float(sum / source.height / source.width)};
+  return {as_pillow ? pillow::mean_level(sum, source.height, source.width)
+                    : float(sum / source.height / source.width)};
 }
 
 std::vector<float> extrema(const Job& job, const View& source) {
@@ -81,6 +86,16 @@ std::vector<float> extrema(const Job& job, const View& source) {
     result.insert(result.end(), {low, high});
   }
   return result;
+}
+
+std::vector<float> stretched_levels(const Job& job, const View& source) {
+  const std::vector<float> ends = extrema(job, source);
+  std::vector<float> levels(job.channels * kLevels);
+  for (int c = 0; c < job.channels; ++c) {
+    for (int level = 0; level < kLevels; ++level)
+      levels[c * kLevels + level] = pillow::stretched(level, ends[2 * c], ends[2 * c + 1]);
+  }
+  return levels;
 }
 
 std::vector<float> equalised_levels(const Job& job, const View& source) {
@@ -123,9 +138,10 @@ void reduce(const ReduceJob& job, int image, int top, int bottom) {
   const View source = job.source[image];
   const float brightness = job.brightens && job.steps > 0 ? job.program(image)[0].first : 1;
   const std::vector<float> values =
-      job.reduction == Reduction::GreyMean  ? grey_mean(job, source, brightness)
-      : job.reduction == Reduction::Extrema ? extrema(job, source)
-                                            : equalised_levels(job, source);
+      job.reduction == Reduction::Histogram       ? equalised_levels(job, source)
+      : job.reduction == Reduction::Extrema       ? extrema(job, source)
+      : job.reduction == Reduction::PillowStretch ? stretched_levels(job, source)
+                                                  : grey_mean(job, source, brightness);
   gather_with(job, image, top, bottom, {job.reduction, values.data(), 0});
 }
 

@@ -1,4 +1,4 @@
-// Resize, in whichever arithmetic torchvision uses for the dtype.
+// Resize, in whichever arithmetic torchvision uses for the dtype, or in Pillow's.
 #pragma once
 
 #include "resample_at_once.h"
@@ -15,11 +15,14 @@ void resample(const ResampleJob& job, int image, int top, int bottom) {
     return with_type(job.source.dtype,
                      [&]<class T>(T) { resample_at_once<T>(job, image, top, bottom); });
   }
-  if (job.source.dtype == Dtype::UInt8 && job.fixed_point) {
-    return (job.as_pillow ? resample_fixed<2> : resample_fixed<1>)(job, image, top, bottom);
-  }
+  if (job.source.dtype == Dtype::UInt8 && job.fixed_point)
+    return resample_fixed<1>(job, image, top, bottom);
   with_type(job.source.dtype,
             [&](auto type) { resample_float<decltype(type)>(job, image, top, bottom); });
+}
+
+void resample_as_pillow(const PillowResampleJob& job, int image, int top, int bottom) {
+  resample_fixed<2>(job, image, top, bottom);
 }
 
 }  // namespace

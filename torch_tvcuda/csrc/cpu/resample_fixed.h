@@ -323,8 +323,7 @@ constexpr decltype(&filter_vertically<1, 0>) kVerticalFilters[] = {
 
 // Whether RGB in words of four bytes, as Pillow keeps it, can be filtered where it lies. The reader
 // then takes the spare byte for a channel, so it must lie in the tensor, and have no border.
-bool reads_words(const ResampleJob& job, const View& source, const Window& window,
-                 Stretch columns) {
+bool reads_words(const Job& job, const View& source, const Window& window, Stretch columns) {
   const auto is_inside = [](const WindowAxis& axis) {
     return axis.range.start >= 0 && axis.range.start + axis.range.length <= axis.extent;
   };
@@ -334,18 +333,25 @@ bool reads_words(const ResampleJob& job, const View& source, const Window& windo
   return source.at(3, bottom, window.x.source_of(columns.end() - 1)) < source.end;
 }
 
-template <int kParts>
-void resample_fixed(const ResampleJob& job, int image, int top, int bottom) {
+Sampler<double> sampler_of(const ResampleJob& job, const ResizeAxis& axis, bool) {
+  return {job.filter, axis.inputs, axis.outputs};
+}
+
+pillow::Sampler sampler_of(const PillowResampleJob& job, const ResizeAxis& axis, bool is_y) {
+  return {job.filter, axis, is_y ? job.y_span : job.x_span};
+}
+
+template <int kParts, class FamilyJob>
+void resample_fixed(const FamilyJob& job, int image, int top, int bottom) {
   constexpr int kStripElements = 4096;
   const View source = job.source[image];
   const Resize resize = read_resize(job.windows[image], source, job.height, job.width);
-  const Sampler<double> x_sampler(job.filter, resize.x.inputs, resize.x.outputs);
+  const auto x_sampler = sampler_of(job, resize.x, false);
   const bool in_words = reads_words(job, source, resize.window, x_sampler.inputs_of(resize.x.kept));
   const bool interleaved = in_words || source.is_interleaved(job.channels, 1);
-  const FixedWeights x_weights(x_sampler, resize.x.outputs, resize.x.kept, kParts > 1);
+  const FixedWeights x_weights(x_sampler, resize.x.outputs, resize.x.kept);
   const Range kept_rows = resize.y.kept.slice(top, bottom - top);
-  FixedWeights y_weights({job.filter, resize.y.inputs, resize.y.outputs}, resize.y.outputs,
-                         kept_rows, kParts > 1);
+  FixedWeights y_weights(sampler_of(job, resize.y, true), resize.y.outputs, kept_rows);
   const std::vector<int> rows = list_rows(y_weights, kept_rows, resize.y.inputs);
 
   const int strip = kStripElements / job.channels;

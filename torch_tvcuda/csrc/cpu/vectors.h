@@ -46,6 +46,9 @@ TV_INLINE Floats maximum(Floats a, Floats b);
 TV_INLINE bool all_lanes(Ints mask);
 // The lower or the upper half.
 TV_INLINE Doubles widened(Floats values, int half);
+TV_INLINE Doubles widened(Ints values, int half);
+// What does not fit gives any value.
+TV_INLINE Ints truncated(Doubles lower, Doubles upper);
 TV_INLINE Floats round_down(Floats values);
 TV_INLINE Floats multiply_add(Floats a, Floats b, Floats c);
 TV_INLINE Bits load_bits(const uint8_t* from);

@@ -8,9 +8,10 @@ namespace tvcuda::cpu {
 namespace {
 
 // The weights of kLanes outputs, tap by tap, in loops that the compiler vectorises.
+template <class AnySampler>
 class WeightBlock {
  public:
-  explicit WeightBlock(const Sampler<double>& sampler)
+  explicit WeightBlock(const AnySampler& sampler)
       : sampler_(sampler), weights_(int64_t(sampler.max_taps()) * kLanes) {}
 
   // Outputs past the end of `outputs` repeat its last.
@@ -21,7 +22,15 @@ class WeightBlock {
       case Filter::AntialiasedBilinear: return normalise<Filter::AntialiasedBilinear>(indices);
       case Filter::AntialiasedBicubic: return normalise<Filter::AntialiasedBicubic>(indices);
       case Filter::AntialiasedLanczos: return normalise<Filter::AntialiasedLanczos>(indices);
-      default: return merge_overhang(indices);
+      default: break;
+    }
+    if constexpr (std::is_same_v<AnySampler, pillow::Sampler>) {
+      if (sampler_.filter == Filter::Hamming) return normalise<Filter::Hamming>(indices);
+      if (sampler_.filter == Filter::Magic2013) return normalise<Filter::Magic2013>(indices);
+      if (sampler_.filter == Filter::Magic2021) return normalise<Filter::Magic2021>(indices);
+      normalise<Filter::Box>(indices);
+    } else {
+      merge_overhang(indices);
     }
   }
 
@@ -35,7 +44,7 @@ class WeightBlock {
  private:
   template <Filter kFilter>
   void normalise(const int (&outputs)[kLanes]) {
-    Sampler<double> sampler = sampler_;
+    AnySampler sampler = sampler_;
     sampler.filter = kFilter;
     double offsets[kLanes], totals[kLanes] = {};
     int most = 0;
@@ -49,10 +58,11 @@ class WeightBlock {
       double* weights = &weights_[int64_t(k) * kLanes];
       TV_VECTORISE
       for (int i = 0; i < kLanes; ++i) {
-        const double weight = sampler.weight({0, 0, offsets[i]}, k);
+        const double weight = sampler.weight({first_[i], 0, offsets[i]}, k);
         totals[i] += weights[i] = k < count_[i] ? weight : 0;
       }
     }
+    for (double& total : totals) total = total == 0 ? 1 : total;
     for (int k = 0; k < most; ++k) {
       double* weights = &weights_[int64_t(k) * kLanes];
       TV_VECTORISE
@@ -63,7 +73,7 @@ class WeightBlock {
 
   // Taps past an edge are added to the edge's. As in torch, partial sums count as largest too.
   void merge_overhang(const int (&outputs)[kLanes]) {
-    const Sampler<double> sampler = sampler_;
+    const AnySampler sampler = sampler_;
     taps_ = sampler.taps(0).count;
     std::fill_n(weights_.data(), taps_ * kLanes, 0);
     for (int i = 0; i < kLanes; ++i) {
@@ -77,7 +87,7 @@ class WeightBlock {
     }
   }
 
-  Sampler<double> sampler_;
+  AnySampler sampler_;
   Scratch<double> weights_;
   int first_[kLanes], count_[kLanes], taps_;
   double largest_[kLanes] = {};
@@ -96,7 +106,8 @@ struct Weights {
 
   Weight* of(int output) const { return values.data() + int64_t(output) * pitch; }
 
-  void tabulate(WeightBlock& block, Range kept) {
+  template <class Block>
+  void tabulate(Block& block, Range kept) {
     for (int first = 0; first < kept.length; first += kLanes) {
       block.compute(kept, first);
       for (int i = 0; i < kLanes; ++i) stretches[first + i] = block.stretch(i);
@@ -115,23 +126,22 @@ struct FixedWeights : Weights<int16_t> {
   int shift = 0;
   int64_t high = 0;  // from a weight to its place in that table
 
-  FixedWeights(const Sampler<double>& sampler, int outputs, Range kept, bool as_pillow)
-      : Weights(kept.length, sampler.max_taps(), 1 + as_pillow) {
+  template <class AnySampler, bool kAsPillow = std::is_same_v<AnySampler, pillow::Sampler>>
+  FixedWeights(const AnySampler& sampler, int outputs, Range kept)
+      : Weights(kept.length, sampler.max_taps(), 1 + kAsPillow) {
     WeightBlock block(sampler);
     Weights<double> exact(kept.length, pitch);
     exact.tabulate(block, kept);
     std::copy_n(exact.stretches.data(), kept.length, stretches.data());
-    shift = as_pillow ? kMostBits : fitting_shift(block, outputs, kept);
+    shift = kAsPillow ? pillow::kWeightBits : fitting_shift(block, outputs, kept);
 
-    const double unit = 1 << shift;
+    const int bits = shift;
     const int64_t count = int64_t(kept.length) * pitch;
-    const auto fixed = [&](int64_t i) TV_INLINE_LAMBDA {
-      const double weight = exact.values[i] * unit;
-      return int(weight + std::copysign(0.5, weight));
-    };
+    const auto fixed = [&](int64_t i)
+                           TV_INLINE_LAMBDA { return fixed_weight(exact.values[i], bits); };
     TV_VECTORISE
     for (int64_t i = 0; i < count; ++i) values[i] = fixed(i);
-    high = as_pillow * count;
+    high = kAsPillow * count;
     TV_VECTORISE
     for (int64_t i = 0; i < high; ++i) values[count + i] = (fixed(i) + 0x8000) >> 16;
   }
@@ -139,7 +149,8 @@ struct FixedWeights : Weights<int16_t> {
   int32_t half() const { return 1 << shift >> 1; }
 
  private:
-  static int fitting_shift(WeightBlock& block, int outputs, Range kept) {
+  template <class Block>
+  static int fitting_shift(Block& block, int outputs, Range kept) {
     // Outputs that are cropped away still decide the scale.
     const Range all{0, outputs, false};
     for (int i = 0; i < kept.start; i += kLanes) block.compute(all, i);

@@ -29,6 +29,9 @@ cudaError_t run(const JpegJob& job, Queue queue);
 cudaError_t run(const MeasureJob& job, Queue queue);
 cudaError_t run(const EraseJob& job, Queue queue);
 cudaError_t run(const DrawJob& job, Queue queue);
+cudaError_t run(const PillowResampleJob& job, Queue queue);
+cudaError_t run(const PillowWarpJob& job, Queue queue);
+cudaError_t run(const BoxBlurJob& job, Queue queue);
 
 constexpr int kEmbeddedBytes = 4000;  // the most that `embed` takes
 cudaError_t embed(const void* host, int64_t count, void* to, cudaStream_t stream);

@@ -109,7 +109,8 @@ struct alignas(16) Steps {
       on_levels &= is_colour(own.step) && (i == colours || tables < kMostSideTables);
       if (!on_levels) continue;
       if (i > colours) own.sides.before = table_until(i);
-      colours = i + 1, hue |= own.step.opcode == Opcode::Hue;
+      colours = i + 1,
+      hue |= own.step.opcode == Opcode::Hue || own.step.opcode == Opcode::PillowHue;
     }
     const bool ends_in_side = on_levels && colours > 0 && kept > colours &&
                               tables < kMostSideTables && job.target.dtype == Dtype::UInt8;
@@ -172,6 +173,9 @@ struct alignas(16) Steps {
       case Opcode::Saturation: return in_dialect(Number<int(Opcode::Saturation)>{});
       case Opcode::Grey: return in_dialect(Number<int(Opcode::Grey)>{});
       case Opcode::Permute: return as(Number<int(Opcode::Permute)>{}, false);
+      case Opcode::PillowGrey: return as(Number<int(Opcode::PillowGrey)>{}, false);
+      case Opcode::PillowSaturation: return as(Number<int(Opcode::PillowSaturation)>{}, false);
+      case Opcode::PillowHue: return as(Number<int(Opcode::PillowHue)>{}, false);
       default: return;
     }
   }
@@ -203,7 +207,7 @@ struct alignas(16) Steps {
 #pragma unroll 1
     for (const DecodedStep *next = all() + steps.first, *end = next + steps.count; next < end;
          ++next) {
-      next->step.apply<(kMayMix && kChannels == 3)>(
+      next->step.apply<(kMayMix && kChannels == 3), sizeof(T) == 1>(
           values, [&](int i) { return next->operands[i % kChannels]; });
       next->step.settle(values);
     }
@@ -223,7 +227,7 @@ struct alignas(16) Steps {
   static TV_DEVICE bool run_as(const Step& any, bool as_v1, uint32_t* pixel) {
     const Step step{kOpcode, Dtype::UInt8, {}, {}, as_v1, any.first, any.second, any.third};
     float values[3] = {float(pixel[0]), float(pixel[1]), float(pixel[2])};
-    step.apply<true>(values, [](int) { return 0.f; });
+    step.apply<true, true>(values, [](int) { return 0.f; });
     TV_UNROLL
     for (int c = 0; c < 3; ++c) pixel[c] = truncated_level(values[c]);
     return true;

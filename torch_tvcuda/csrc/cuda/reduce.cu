@@ -117,8 +117,15 @@ class Reducer {
       } else if (counts()) {
         count_with(
             [&](int c, uint32_t level) { atomicAdd(&tally_.bins[c * kLevels + level], 1u); });
-      } else if (reduction_ == Reduction::Extrema) {
+      } else if (finds_extrema()) {
         each_pixel([&](const uint32_t* bits) { add_extrema(bits, own); });
+      } else if (sizeof(T) == 1 && kChannels == 3 && reduction_ == Reduction::PillowMean) {
+        float levels = 0;
+        each_pixel([&](const uint32_t* bits) {
+          levels += pillow::grey<float>(
+              {float(bits[0]), float(bits[1 % kChannels]), float(bits[2 % kChannels])});
+        });
+        own.sum += levels;
       } else if (job.brightens) {
         const float factor = job.program(block.strip.image)[0].first;
         const auto brightened = [&](float (&pixel)[3]) {
@@ -169,6 +176,17 @@ class Reducer {
   TV_DEVICE void make_statistics(const Summary& summary, const Strip& strip) const {
     if (counts()) {
       if (own_warp() < kChannels) equalise(tally_.bins + own_warp() * kLevels);
+    } else if (sizeof(T) == 1 && reduction_ == Reduction::PillowStretch) {
+#pragma unroll 1
+      for (int level = own_thread(); own_warp() == 0 && level < kLevels; level += kWarp) {
+        TV_UNROLL
+        for (int c = 0; c < kChannels; ++c) {
+          tally_.statistics[c * kLevels + level] =
+              pillow::stretched(level, summary.low[c], summary.high[c]);
+        }
+      }
+    } else if (sizeof(T) == 1 && own_thread() == 0 && reduction_ == Reduction::PillowMean) {
+      tally_.statistics[0] = pillow::mean_level(summary.sum, strip.height, strip.width);
     } else if (own_thread() == 0 && reduction_ == Reduction::GreyMean) {
       tally_.statistics[0] = float(summary.sum / (double(strip.height) * strip.width));
     } else if (own_thread() == 0) {
@@ -179,11 +197,15 @@ class Reducer {
   }
 
  private:
+  TV_DEVICE bool finds_extrema() const {
+    return reduction_ == Reduction::Extrema || reduction_ == Reduction::PillowStretch;
+  }
+
   TV_DEVICE bool counts_by_lane() const { return counts() && passes_.has_lane_table; }
 
   TV_DEVICE Summary merged(const Summary& own) const {
     const int offset = tiling_.own_offset + offsetof(Tally, summaries);
-    if (reduction_ == Reduction::Extrema) return merged_over_block(own, offset, Summary::merge);
+    if (finds_extrema()) return merged_over_block(own, offset, Summary::merge);
     if (counts()) return block_barrier(), own;
     return {merged_over_block(own.sum, offset, [](double& sum, double other) { sum += other; })};
   }
@@ -248,7 +270,7 @@ __global__ void __launch_bounds__(kThreads, resident(sizeof(T) == 1 ? 2 : 1))
   if (leads_warp(kTargetWarp)) block.aim(job, tiling.strip(job));
   const bool scans = reduction != Reduction::None && passes.summarises;
   // Decoding a step reads a mean or the extrema, but not a histogram.
-  const bool decodes_last = reduction == Reduction::GreyMean || reduction == Reduction::Extrema;
+  const bool decodes_last = reduction != Reduction::None && reduction != Reduction::Histogram;
   const auto decode = [&] {
     if (own_warp() == kProgramWarp) block.decode(job, tiling, {reduction, tally.statistics});
   };

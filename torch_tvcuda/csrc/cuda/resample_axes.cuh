@@ -6,6 +6,8 @@
 namespace tvcuda::cuda {
 
 struct Axis {
+  static constexpr int kParts = 1;  // of a weight for uint8
+
   Sampler<float, true> sampler;
   Range kept;  // the outputs that the block makes
   int most_taps;
@@ -23,6 +25,7 @@ struct Axis {
     if (filter == Filter::AntialiasedLanczos) return 6;
     return filter == Filter::Bicubic || filter == Filter::AntialiasedBicubic ? 4 : 2;
   }
+  TV_DEVICE float scale() const { return sampler.scale; }
   TV_DEVICE bool widens() const { return sampler.antialiases() && sampler.scale > 1; }
 
   TV_DEVICE Stretch inputs_of(const Taps<float>& taps) const {
@@ -56,16 +59,17 @@ struct Column : ColumnState {
   int weights, pitch;  // the address of the first group, and the bytes between groups
 };
 
-template <class T>
-TV_DEVICE Column column_of(const Axis& axis, int index, int address, ColumnState state) {
+template <class T, class AnyAxis>
+TV_DEVICE Column column_of(const AnyAxis& axis, int index, int address, ColumnState state) {
   constexpr int kGroupBytes = sizeof(T) == 1 ? kChunkBytes : sizeof(float);
   if (sizeof(T) == 1) state.count = divide_up<uint32_t>(axis.most_taps, kGroupTaps);
   return {state, address + index * kGroupBytes, axis.kept.length * kGroupBytes};
 }
 
-template <class T>
-TV_DEVICE int weight_bytes(const Axis& axis) {
-  return sizeof(T) == 1 ? round_up(axis.most_taps, +kGroupTaps) * 2 : axis.most_taps * 4;
+template <class T, class AnyAxis>
+TV_DEVICE int weight_bytes(const AnyAxis& axis) {
+  return sizeof(T) == 1 ? round_up(axis.most_taps, +kGroupTaps) * 2 * axis.kParts
+                        : axis.most_taps * 4;
 }
 
 // Weights for uint8 are 16-bit integers, so their sums are exact in any order. They are negated,
@@ -163,7 +167,14 @@ class ByteFilter {
   }
 
   TV_DEVICE void operator()(int row, float (&values)[kChannels]) const {
-    int sums[kChannels] = {}, first = tile_.origin + row * tile_.row;
+    int sums[kChannels] = {};
+    add_row(row, sums);
+    TV_UNROLL
+    for (int c = 0; c < kChannels; ++c) values[c] = sums[c];
+  }
+
+  TV_DEVICE void add_row(int row, int (&sums)[kChannels]) const {
+    int first = tile_.origin + row * tile_.row;
     if constexpr (kPairs > 0) {
       add(first, weights_, sums);
     } else {
@@ -176,8 +187,6 @@ class ByteFilter {
         first += kPixel * kGroupTaps;
       }
     }
-    TV_UNROLL
-    for (int c = 0; c < kChannels; ++c) values[c] = sums[c];
   }
 
  private:
@@ -267,24 +276,36 @@ class FloatFilter {
 // The source rows of one output row.
 struct alignas(16) OutputRow {
   int first, end;
-  float factor;  // that normalises its weights
+  union {
+    float factor;  // that normalises its weights
+    double total;  // by which Pillow divides them
+  };
 };
 
 // Rounding can give a window one more row than `depth` allows, of no weight. That row is dropped.
-TV_DEVICE OutputRow describe_row(const Axis& axis, int output) {
-  const Taps<float> taps = axis.sampler.taps(output);
-  const Stretch inputs = axis.inputs_of(taps);
+template <class AnyAxis>
+TV_DEVICE OutputRow rows_of(const AnyAxis& axis, int output, Stretch inputs) {
   const int earlier = output - axis.depth();
   const int least = !axis.widens() ? inputs.end() - axis.depth()
                     : earlier >= 0 ? axis.inputs_of(axis.sampler.taps(earlier)).end()
                                    : 0;
-  OutputRow row{greater(inputs.first, least), inputs.end(), 1};
+  return {greater(inputs.first, least), inputs.end(), 1};
+}
+
+TV_DEVICE OutputRow describe_row(const Axis& axis, int output) {
+  const Taps<float> taps = axis.sampler.taps(output);
+  OutputRow row = rows_of(axis, output, axis.inputs_of(taps));
   if (!axis.sampler.needs_normalising()) return row;
   float total = 0;
 #pragma unroll 1
   for (int input = row.first; input < row.end; ++input) total += axis.weight(taps, input);
   row.factor = 1 / total;
   return row;
+}
+
+TV_DEVICE float row_weight(const Axis& axis, const Taps<float>& taps, const OutputRow& row,
+                           int input) {
+  return axis.weight(taps, input) * row.factor;
 }
 
 }  // namespace tvcuda::cuda

@@ -23,6 +23,11 @@ cudaError_t with_pixel_type(const Job& job, Visitor visit) {
   });
 }
 
+template <class Visitor>
+cudaError_t with_grey_or_rgb(const Job& job, Visitor visit) {
+  return job.channels == 3 ? visit(Number<3>{}) : visit(Number<1>{});
+}
+
 // Whether the host can see that both sides are, which it cannot for a list.
 inline bool is_interleaved(const Job& job) {
   const auto is = [](const Images& images, int channels) {

@@ -4,27 +4,33 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import PIL.Image
+import torch
 from torch import Tensor
 from torchvision.transforms.v2.functional import get_size
 from torchvision.tv_tensors import BoundingBoxes, Image, KeyPoints, Mask, TVTensor, Video
 
-from ..._compat.tracing import is_traced
+from ..._compat.tracing import is_compiling, is_traced
 from ...engine.cards import why_no_kernels
-from ...engine.constants import Unsupported
+from ...engine.constants import Dialect, Unsupported
 from ...engine.each import Each, choose, same, varies
 from ...engine.plan import PerImagePlan
-from ...engine.stages import Copy, Stage
+from ...engine.spec import ImageSpec
+from ...engine.stages import Copy, ForgetInfo, Stage
 from ...inputs import structure
 from ...inputs.columns import Column, read_columns
+from ...inputs.packed import moved
 from ...inputs.reading import IMAGE_RANK, TYPED_IMAGES, called, shape_of
-from ...operations.records import Lowering
+from ...operations.pillow.records import PILLOW_OPERATIONS
+from ...operations.records import OPERATIONS, Lowering
+from ...sources.pillow import Picture
 from ...sources.tensors import PLAIN_TYPES, plain
 from ..checked import CheckedSample, copied
-from ..generators import Randomness
+from ..generators import Randomness, is_capturing
 from ..rules import RULES, Params, may_overwrite, nearest_rule, runs_other_code
 from ..sample import Sample
 from ..walk import run_sample
 from .draws import BatchDraws
+from .pillow import PillowColumn
 from .pixels import PixelColumn, Unalike
 from .points import PointColumn
 
@@ -37,7 +43,12 @@ class Batch:
 
     mismatch: Exception | None = None  # between images, which a transform may yet make alike
 
-    def __init__(self, inputs: tuple[Any, ...], randomness: Randomness | None, pipeline: Sequence[Any]) -> None:
+    dialect = Dialect.V2  # of the present transform
+
+    def __init__(
+        self, inputs: tuple[Any, ...], randomness: Randomness | None, pipeline: Sequence[Any], device: Any = None
+    ) -> None:
+        self.device: torch.device | None = device  # to which its images and tensors move
         self.unpacks, self.randomness, self.pipeline = len(inputs) > 1, randomness, pipeline
         self.active: Tensor | None = None
         self.columns: list[Column] = []
@@ -82,6 +93,8 @@ class Batch:
 
     def begin(self) -> None:
         assert self.lead is not None
+        if self.device is not None and self.device.type == "cuda" and not is_compiling() and is_capturing():
+            raise ValueError("a CUDA graph cannot hold the copy to `device`; move the batch first, and leave it out")
         lead = self.lead.data
         self.count = len(lead) if self.lead.is_list else lead.size(0)
         if self.lead.is_list and isinstance(lead[0], Tensor):
@@ -107,6 +120,9 @@ class Batch:
         has_boxes = any(column.kind is BoundingBoxes for column in self.columns)
         for index, column in enumerate(self.columns):
             is_lead = column is self.lead
+            if self.device is not None and not isinstance(column, PixelColumn):
+                column = moved(column, self.device)
+                self.lead = column if is_lead else self.lead
             try:
                 column = self._with_role(column, fixed, has_boxes)
             except Unsupported as error:
@@ -146,6 +162,8 @@ class Batch:
         if kind in (Image, Video, Mask) or (column is self.lead and kind in PLAIN_TYPES):
             # Masks beside boxes have a plane for each object, and agree in number only by chance.
             return PixelColumn(column, fixed, not (kind is Mask and has_boxes))
+        if column.is_list and issubclass(kind, (PIL.Image.Image, Picture)):
+            return PillowColumn(column, fixed, self.device)
         if column is self.lead or issubclass(kind, (TVTensor, PIL.Image.Image)):
             raise Unsupported(f"the input is a {kind.__name__}")
         return structure.restacked(column)
@@ -175,14 +193,32 @@ class Batch:
         """The images to which a transform with a probability applies."""
         return self.draws.chance(transform.p)
 
-    def lowered(self, lower: Lowering, *arguments: Any, **keywords: Any) -> list[list[Stage]]:
+    def has_pillow(self) -> bool:
+        return any(column.kind is PIL.Image.Image for column in self.images)
+
+    def spec(self, column: PixelColumn) -> ImageSpec:
+        """What a lowering sees of a column's active images."""
+        spec = column.spec(self.height, self.width)
+        spec.dialect = self.dialect
+        return spec
+
+    def lower(self, spec: ImageSpec, name: str, *arguments: Any, **keywords: Any) -> list[Stage]:
+        if not spec.is_pillow:
+            return OPERATIONS[name].lower(spec, *arguments, **keywords)
+        return PILLOW_OPERATIONS[name].lower(spec, *arguments, **keywords)
+
+    def lowered(self, what: str | Lowering, *arguments: Any, **keywords: Any) -> list[list[Stage]]:
         """An operation's stages, for each column of images. Nothing has changed yet if this raises an error."""
-        return [lower(column.spec(self.height, self.width), *arguments, **keywords) for column in self.images]
+        if isinstance(what, str):
+            return [self.lower(self.spec(column), what, *arguments, **keywords) for column in self.images]
+        return [what(self.spec(column), *arguments, **keywords) for column in self.images]
 
     def add_where(self, active: Tensor | None, lowered: list[list[Stage]]) -> None:
         """Adds stages that start with a core, which only the `active` images run."""
         for column, stages in zip(self.images, lowered):
-            if stages:
+            if active is not None:
+                stages = [ForgetInfo(active) if isinstance(stage, ForgetInfo) else stage for stage in stages]
+            if stages and not isinstance(stages[0], Copy):
                 column.plan.add_where(active, stages)
 
     def either(self, value: Any, otherwise: Any) -> Any:

@@ -9,7 +9,7 @@ from ...engine.constants import Opcode, Unsupported
 from ...engine.each import choose
 from ...engine.packing import widened
 from ...engine.spec import ImageSpec
-from ...engine.stages import Channels, Reduce, Stage, Step
+from ...engine.stages import Channels, ForgetInfo, Reduce, Stage, Step
 from ...operations.records import Lowering
 from .batch import Batch
 
@@ -20,7 +20,9 @@ def _one_of(spec: ImageSpec, options: Sequence[tuple[Any, Sequence[Stage]]]) -> 
     """Merges stages that are each for other images. An image that takes none is only rounded, as it is already."""
     reduction: Any = None
     merged: list[Step] = []  # last step first, since the last ones agree in their dtype
+    forgetting: list[Stage] = []
     for chosen, stages in options:
+        forgetting += [ForgetInfo(chosen) for stage in stages if isinstance(stage, ForgetInfo)]
         steps = [stage for stage in stages if isinstance(stage, Step)][::-1]
         if (steps and steps[0].dtype != spec.dtype) or any(
             isinstance(stage, Channels) and stage.channels != spec.channels for stage in stages
@@ -37,7 +39,7 @@ def _one_of(spec: ImageSpec, options: Sequence[tuple[Any, Sequence[Stage]]]) -> 
             pairs = zip(widened(step.operands, width), widened(old.operands, width))
             operands = tuple([choose(chosen, ours, theirs) for ours, theirs in pairs])
             merged[index] = Step(choose(chosen, step.opcode, old.opcode), step.dtype, operands)
-    return [*([] if reduction is None else [Reduce(reduction)]), *merged[::-1]]
+    return [*([] if reduction is None else [Reduce(reduction)]), *merged[::-1], *forgetting]
 
 
 def one_of_many(batch: Batch, options: Sequence[tuple[Tensor | None, Lowered]]) -> Lowered:
@@ -56,5 +58,5 @@ def add_one_of(batch: Batch, options: Sequence[tuple[Tensor | None, Lowered]]) -
         column.plan.add(stages)
 
 
-def add_steps(batch: Batch, lower: Lowering, *arguments: Any, **keywords: Any) -> None:
-    add_one_of(batch, [(None, batch.lowered(lower, *arguments, **keywords))])
+def add_steps(batch: Batch, what: str | Lowering, *arguments: Any, **keywords: Any) -> None:
+    add_one_of(batch, [(None, batch.lowered(what, *arguments, **keywords))])

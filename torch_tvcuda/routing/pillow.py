@@ -1,0 +1,143 @@
+"""Puts our operations behind Pillow's own calls, where they are faster."""
+
+import functools
+from typing import Any
+
+import PIL.Image
+from PIL import ImageEnhance, ImageOps
+
+from .._compat.pillow import SHARES_MEMORY, lies_in_one_block, same_pixels
+from .._compat.vision import kernels_of, pillow_kernels
+from ..operations.pillow.colour import ENHANCERS, IMAGE_OPS
+from ..operations.pillow.records import PILLOW_OPERATIONS, is_worth_a_plan
+from ..operations.records import ARGUMENT_ERRORS
+from ..sources.pillow import MODES, finish_as_pillow, is_pillow, plan_for_pillow
+from .copies import Kernel
+from .patch import Patch, replaced
+
+
+def patches() -> list[Patch]:
+    if not SHARES_MEMORY:  # copying the pixels out would take what we gain
+        return []
+    found = [
+        *[replaced(PIL.Image.Image, name, _routing(f"Image.{name}")) for name in ("transform", "filter")],
+        replaced(PIL.Image.Image, "resize", _routed_resize),
+        *[replaced(ImageOps, name, _routing(name)) for name in IMAGE_OPS],
+        *[replaced(getattr(ImageEnhance, name), "__init__", _deferring(name)) for name in ENHANCERS],
+        replaced(ImageEnhance.Color.__base__, "enhance", _routed_enhance),
+        hue := replaced(pillow_kernels, "adjust_hue", _routing("adjust_hue")),
+    ]
+    return [*found, hue._replace(write=dict.__setitem__, owner=kernels_of("adjust_hue"), key=PIL.Image.Image)]
+
+
+def _result(name: str, image: Any, arguments: Any, keywords: Any) -> PIL.Image.Image | None:
+    """None leaves the call to Pillow."""
+    try:
+        if not is_pillow(image) or not is_worth_a_plan(name, image, arguments, keywords) or image.mode not in MODES:
+            return None
+        if name not in _WORTH_A_COPY and not lies_in_one_block(image):
+            return None
+        plan = plan_for_pillow(image)
+        stages = PILLOW_OPERATIONS[name].lower(plan.spec, *arguments, **keywords)
+    except ARGUMENT_ERRORS:
+        return None
+    plan.add(stages)
+    return finish_as_pillow(plan, image) if stages else None
+
+
+_WORTH_A_COPY = ("Image.resize", "Image.filter", "adjust_hue", "adjust_sharpness")
+
+
+def _wraps(stock: Kernel, ours: Kernel) -> Kernel:
+    functools.update_wrapper(ours, stock)
+    ours.fused_from = stock  # type: ignore[attr-defined]
+    return ours
+
+
+def _routing(name: str) -> Kernel:
+    def route(stock: Kernel) -> Kernel:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            result = _result(name, arguments[0], arguments[1:], keywords) if arguments else None
+            return stock(*arguments, **keywords) if result is None else result
+
+        return _wraps(stock, call)
+
+    return route
+
+
+def _routed_resize(stock: Kernel) -> Kernel:
+    def resize(self: Any, size: Any, resample: Any = None, box: Any = None, reducing_gap: Any = None) -> Any:
+        # With a gap, Pillow first averages whole blocks, which takes most of its time. Short of that it is ignored.
+        is_plain = reducing_gap is None or (
+            type(reducing_gap) in (int, float)
+            and type(size) is tuple
+            and len(size) == 2
+            and reducing_gap >= 1
+            and all(type(new) is int and old < 2 * reducing_gap * new - 1 for old, new in zip(self.size, size))
+        )
+        result = _result("Image.resize", self, (size, resample, box), {}) if is_plain else None
+        return stock(self, size, resample, box, reducing_gap) if result is None else result
+
+    return _wraps(stock, resize)
+
+
+class _Degenerate:
+    """Stands for the image that an enhancer blends with, which is made only if somebody uses it."""
+
+    __class__ = PIL.Image.Image  # type: ignore[assignment]  # for isinstance
+
+    def __init__(self, name: str, make: Kernel, enhancer: Any) -> None:
+        self.name, self.make, self.enhancer, self.source = name, make, enhancer, enhancer.image.copy()
+
+    def made(self) -> PIL.Image.Image:
+        if type(self.enhancer.degenerate) is _Degenerate:
+            image = self.enhancer.image
+            self.make(self.enhancer, self.source)
+            self.enhancer.image, self.source = image, self.enhancer.degenerate
+        return self.source
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.made(), name)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.made().__reduce_ex__(protocol)
+
+    def is_still_of(self, image: Any) -> bool:
+        """The program may have drawn on the image since it made the enhancer."""
+        source = self.source
+        if not is_pillow(image) or (image.mode, image.size, image.info) != (source.mode, source.size, source.info):
+            return False
+        return same_pixels(image, source)
+
+
+def _deferring(kind: str) -> Kernel:
+    name, exact_kind = ENHANCERS[kind], getattr(ImageEnhance, kind)
+
+    def route(stock: Kernel) -> Kernel:
+        def make(self: Any, image: Any) -> None:
+            is_ours = type(self) is exact_kind and is_pillow(image) and image.mode in ("RGB", "L")
+            if not (is_ours and is_worth_a_plan(name, image, (), {}) and lies_in_one_block(image)):
+                return stock(self, image)
+            vars(self).update(vars(_tiny_enhancer(exact_kind, stock)), image=image)
+            self.degenerate = _Degenerate(name, stock, self)
+
+        return _wraps(stock, make)
+
+    return route
+
+
+@functools.cache
+def _tiny_enhancer(kind: Any, make: Kernel) -> Any:
+    """It has the other attributes that Pillow would set."""
+    make(enhancer := object.__new__(kind), PIL.Image.new("L", (1, 1)))
+    return enhancer
+
+
+def _routed_enhance(stock: Kernel) -> Kernel:
+    def enhance(self: Any, factor: Any) -> Any:
+        waiting = getattr(self, "degenerate", None)
+        is_ours = type(waiting) is _Degenerate and waiting.is_still_of(self.image)
+        result = _result(waiting.name, self.image, (factor,), {}) if is_ours else None  # type: ignore[union-attr]
+        return stock(self, factor) if result is None else result
+
+    return _wraps(stock, enhance)
