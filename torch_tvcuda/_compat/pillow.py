@@ -39,25 +39,32 @@ def pixels_of(image: PIL.Image.Image) -> torch.Tensor:
     width, height = image.size
     if not lies_in_one_block(image):
         return torch.from_numpy(np.array(image).reshape(height, width, -1)).permute(2, 0, 1)
+    if image.mode == "RGB":
+        return bytes_of(image).as_strided((3, height, width), (1, 4 * width, 4))
+    return bytes_of(image).view(1, height, width)
+
+
+def bytes_of(image: PIL.Image.Image) -> torch.Tensor:
+    """The memory of an image that lies in one block. RGB takes four bytes a pixel."""
     capsule = image.im.__arrow_c_array__()
     values = _ArrowArray.from_address(_address_in(capsule, b"arrow_array"))
-    if is_rgb := image.mode == "RGB":
+    if image.mode == "RGB":
         values = _ArrowArray.from_address(values.children[0])
     memory = _BLOCK.from_address(values.buffers[1])
     memory.owner = capsule  # type: ignore[attr-defined]
-    levels = torch.frombuffer(memory, dtype=torch.uint8, count=values.length)
-    return levels.as_strided((3, height, width), (1, 4 * width, 4)) if is_rgb else levels.view(1, height, width)
+    return torch.frombuffer(memory, dtype=torch.uint8, count=values.length)
 
 
 def same_pixels(first: PIL.Image.Image, second: PIL.Image.Image) -> bool:
-    """For two images of one mode and size."""
-    ours, theirs = pixels_of(first), pixels_of(second)
-    return _compare(ours.data_ptr(), theirs.data_ptr(), ours.untyped_storage().nbytes()) == 0
+    """For two images of one mode and size, each in one block."""
+    ours, theirs = bytes_of(first), bytes_of(second)
+    return _compare(ours.data_ptr(), theirs.data_ptr(), len(ours)) == 0
 
 
 def lies_in_one_block(image: PIL.Image.Image) -> bool:
     """If not, `pixels_of` copies it."""
-    size = image.width * image.height * (4 if image.mode == "RGB" else 1)
+    width, height = image.size
+    size = width * height * (4 if image.mode == "RGB" else 1)
     core = PIL.Image.core
     # A read-only image may lie in another object's memory, on which the export crashes.
     return SHARES_MEMORY and not image.readonly and size <= core.get_block_size() and core.get_alignment() == 1

@@ -54,7 +54,10 @@ class _Settings:
         # With one side alone, which a user may set afterwards, the result's size would follow the box.
         self.can_remember &= all(np.shape(transforms[index].size) == (2,) for index in boxes)
         copies = copy.deepcopy(own) if self.can_remember else []
-        self.attributes = [vars(each) | NO_HOOKS | state for each, state in zip(transforms, copies)]
+        self.attributes = [
+            vars(each) | (NO_HOOKS if isinstance(each, torch.nn.Module) else {}) | state
+            for each, state in zip(transforms, copies)
+        ]
 
     def describe(self, transforms: Sequence[Any]) -> bool:
         """A hook, or a method that was replaced on one of them, shows among its attributes."""

@@ -107,7 +107,7 @@ class _Degenerate:
         source = self.source
         if not is_pillow(image) or (image.mode, image.size, image.info) != (source.mode, source.size, source.info):
             return False
-        return same_pixels(image, source)
+        return lies_in_one_block(image) and lies_in_one_block(source) and same_pixels(image, source)
 
 
 def _deferring(kind: str) -> Kernel:

@@ -6,16 +6,19 @@ import PIL.Image
 import torch
 from torch import Tensor
 
-from .._compat.pillow import copied_info, pixels_of
+from .._compat.pillow import bytes_of, copied_info, lies_in_one_block, pixels_of
 from .._compat.pytorch import has_dispatch_mode, is_intercepted
 from .._compat.tracing import is_compiling
-from ..engine.constants import MAX_SIDE, Unsupported
+from ..engine import families
+from ..engine.constants import MAX_SIDE, Opcode, Unsupported
 from ..engine.library import set_own_threads
+from ..engine.packing import EAGER
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec
 from ..engine.stages import Copy
 
 MODES = ("RGB", "L", "P")
+_ON_LEVELS = (Opcode.INVERT, Opcode.POSTERIZE, Opcode.SOLARIZE, Opcode.PILLOW_BRIGHTNESS)
 
 
 class Extras(NamedTuple):
@@ -97,12 +100,37 @@ def image_from(pixels: Tensor, extras: Extras) -> PIL.Image.Image:
 
 
 def finish_as_pillow(plan: Plan, source: PIL.Image.Image) -> PIL.Image.Image:
-    plan.add([Copy(plan.spec.channels > 1)])
+    extras = extras_of(source)
+    extras = extras._replace(info={}) if plan.forgets_info else extras
     # Pillow starts no threads. Ours would make torch hang in a process that is forked later.
     threads = torch.get_num_threads()
     set_own_threads(1)
     try:
-        extras = extras_of(source)
-        return image_from(plan.run(), extras._replace(info={}) if plan.forgets_info else extras)
+        if _only_maps_levels(plan) and lies_in_one_block(source):
+            return _mapped(plan, source, extras)
+        plan.add([Copy(plan.spec.channels > 1)])
+        return image_from(plan.run(), extras)
     finally:
         set_own_threads(threads)
+
+
+def _only_maps_levels(plan: Plan) -> bool:
+    launch = plan.launches[0]
+    if len(plan.launches) > 1 or launch.family != "pixel" or launch.crops or launch.channels != launch.given_channels:
+        return False
+    return (
+        4 * plan.spec.width <= MAX_SIDE
+        and len(launch.steps) > 0
+        and all(step.opcode in _ON_LEVELS for step in launch.steps)
+    )
+
+
+def _mapped(plan: Plan, source: PIL.Image.Image, extras: Extras) -> PIL.Image.Image:
+    """From one image's bytes straight to another's, since it does not matter which channel each belongs to."""
+    image = PIL.Image.new(source.mode, source.size, None)
+    image.info = copied_info(extras.info)
+    program = EAGER.program(plan.launches[0].steps)
+    families.gather_into(
+        [bytes_of(image).view(1, image.height, -1)], [bytes_of(source).view(1, image.height, -1)], None, None, program
+    )
+    return image

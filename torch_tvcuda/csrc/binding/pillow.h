@@ -24,6 +24,7 @@ struct PillowFamilies : private Families<Backend> {
   struct Passes {
     Filter filter;
     pillow::Span y, x;
+    bool only_down;
   };
 
   static at::Tensor resample(const at::Tensor& images, const at::Tensor& windows,
@@ -61,6 +62,7 @@ struct PillowFamilies : private Families<Backend> {
     const at::Tensor earlier = later.new_empty(later.sizes());
     int32_t *row = later.mutable_data_ptr<int32_t>(), *next = earlier.mutable_data_ptr<int32_t>();
     at::Tensor* source = sources.data();
+    bool is_plain = true;
     for (const at::Tensor& target : out) {
       for (int64_t i = c10::multiply_integers(leading_sizes(target)); i > 0;
            --i, ++source, row += kResizeFields) {
@@ -69,7 +71,13 @@ struct PillowFamilies : private Families<Backend> {
         if (!pillow::filters_rows_first(resize)) continue;
         const int width = resize.x.inputs;
         early.push_back(*source);
-        halfway.push_back(*source = source->new_empty({source->size(0), height, width}));
+        const int64_t channels = source->size(0);
+        const bool interleaved = source->stride(0) == 1 && source->stride(2) == channels;
+        is_plain &=
+            (interleaved || source->stride(2) == 1) && reads_plainly(row, *source, height, passes);
+        *source = interleaved ? source->new_empty({height, width, channels}).permute({2, 0, 1})
+                              : source->new_empty({channels, height, width});
+        halfway.push_back(*source);
         next = std::copy_n(row, kResizeFields - 4, next);
         for (const int field : {width, width, 0, 0}) *next++ = field;
         std::ranges::copy(std::array{0, height, 0, 0, 0, width, 0, 0, 0, height, height, 0, 0},
@@ -78,7 +86,7 @@ struct PillowFamilies : private Families<Backend> {
     }
     if (!early.empty()) {
       run_resample({early, halfway, std::nullopt}, earlier.narrow(0, 0, early.size()), fills,
-                   {passes.filter, passes.y, {}});
+                   {passes.filter, passes.y, {}, is_plain});
     }
     run_resample({sources, out, programs}, later, fills,
                  {passes.filter, early.empty() ? passes.y : pillow::Span{}, passes.x});
@@ -144,6 +152,15 @@ struct PillowFamilies : private Families<Backend> {
             read_resize_axis(row + kWindowFields + 4, 1)};
   }
 
+  static bool reads_plainly(const int32_t* row, const at::Tensor& image, int height,
+                            Passes passes) {
+    const View sides{.height = int(image.size(1)), .width = int(image.size(2))};
+    const auto [window, y, x] = read_resize(row, sides, height, 1);
+    return window.y.is_inside() && window.x.is_inside() && !window.x.range.flip &&
+           pillow::Sampler(passes.filter, y, passes.y).max_taps() <=
+               PillowResampleJob::kMostTapsDown;
+  }
+
   static bool any_rows_first(const at::Tensor& windows) {
     const at::Tensor dense = windows.contiguous();
     for (int64_t i = 0; i < dense.numel(); i += kResizeFields) {
@@ -164,6 +181,7 @@ struct PillowFamilies : private Families<Backend> {
   static at::Tensor run_resample(Resampling&& call, const at::Tensor& windows,
                                  const OptionalTensor& fills, Passes passes) {
     call.job.filter = passes.filter, call.job.y_span = passes.y, call.job.x_span = passes.x;
+    call.job.only_down = passes.only_down;
     return Base::run_windowed(std::move(call), windows, kResizeFields, fills);
   }
 

@@ -115,6 +115,10 @@ struct ResampleJob : Job {
 struct PillowResampleJob : Job {
   Filter filter;
   pillow::Span y_span, x_span;
+  // Says that there is no pass across and no program, that every window lies inside its image and
+  // is not mirrored, and that rows are gapless runs in the same layout as the target's.
+  bool only_down;
+  static constexpr int kMostTapsDown = 32;  // which that also promises
 };
 
 // Gathers statistics of each image, then runs the program on it.

@@ -73,6 +73,9 @@ struct WindowAxis {
   }
 
   TV_INLINE int source_of(int index) const { return source_at(range[index]); }
+  TV_INLINE bool is_inside() const {
+    return range.start >= 0 && range.start + range.length <= extent;
+  }
 };
 
 struct Window {

@@ -324,11 +324,11 @@ constexpr decltype(&filter_vertically<1, 0>) kVerticalFilters[] = {
 // Whether RGB in words of four bytes, as Pillow keeps it, can be filtered where it lies. The reader
 // then takes the spare byte for a channel, so it must lie in the tensor, and have no border.
 bool reads_words(const Job& job, const View& source, const Window& window, Stretch columns) {
-  const auto is_inside = [](const WindowAxis& axis) {
-    return axis.range.start >= 0 && axis.range.start + axis.range.length <= axis.extent;
-  };
-  if (job.channels != 3 || job.further_images > 0 || !source.is_interleaved(4, 1)) return false;
-  if (!is_inside(window.y) || !is_inside(window.x) || window.x.range.flip) return false;
+  // A short window holds so few such pixels that it is quicker to separate the planes first.
+  if (kWindowBytes < 64 || job.channels != 3 || job.further_images > 0) return false;
+  if (!source.is_interleaved(4, 1) || !window.y.is_inside() || !window.x.is_inside() ||
+      window.x.range.flip)
+    return false;
   const int bottom = window.y.origin + window.y.range.start + window.y.range.length - 1;
   return source.at(3, bottom, window.x.source_of(columns.end() - 1)) < source.end;
 }

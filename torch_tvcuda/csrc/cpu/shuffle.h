@@ -27,6 +27,10 @@ class Shuffle {
   // Output element i comes from byte `offsets[i]` of the row.
   explicit Shuffle(std::vector<int64_t> offsets) : offsets_(std::move(offsets)) {
     const int count = offsets_.size();
+    takes_quarter_ = kSize == 1 && count > kElements;
+    for (int i = 1; takes_quarter_ && i < count; ++i)
+      takes_quarter_ = offsets_[i] == offsets_[i - 1] + 4;
+    if (takes_quarter_) return;
     if (count > 0 && count < kElements) {
       offsets_.resize(kElements, offsets_.back());
       add_vector(0);
@@ -44,6 +48,11 @@ class Shuffle {
   template <int kRows>
   TV_INLINE void run(const uint8_t* first_row, int64_t stride, const uint8_t* end, Element* out,
                      int64_t out_pitch) const {
+    if (takes_quarter_) {
+      for (int row = 0; row < kRows; ++row)
+        take_quarter(first_row + row * stride, out + row * out_pitch);
+      return;
+    }
     const uint8_t* highest = first_row + greater<int64_t>(stride, 0) * (kRows - 1);
     if (vectors_.empty() || end - highest < reach_) {
       for (int row = 0; row < kRows; ++row) {
@@ -88,6 +97,21 @@ class Shuffle {
     for (const int64_t offset : offsets_) *out++ = load<Element>(row + offset);
   }
 
+  // Every fourth byte, which is one channel of Pillow's RGB, needs no table.
+  void take_quarter(const uint8_t* row, Element* out) const {
+    const uint8_t* const in = row + offsets_[0];
+    const int64_t last = offsets_.size() - kElements;
+    const auto take = [&](int64_t first, int skipped) TV_INLINE_LAMBDA {
+      Bits levels[4];
+      TV_UNROLL
+      for (int i = 0; i < 4; ++i)
+        levels[i] = load<Bits>(in + 4 * first + i * kBytes - skipped) >> 8 * skipped & 255;
+      store_four<1>(out + first, levels);
+    };
+    for (int64_t first = 0; first < last; first += kElements) take(first, 0);
+    take(last, 3);  // its words end with their wanted bytes, so nothing past those is read
+  }
+
   // Each window starts at the lowest offset still wanted, and serves all that it reaches.
   void add_vector(int first) {
     const size_t first_pick = picks_.size();
@@ -118,6 +142,7 @@ class Shuffle {
   std::vector<Pick> picks_;
   std::vector<Vector> vectors_;
   int64_t reach_ = 0;
+  bool takes_quarter_ = false;
 };
 
 }  // namespace

@@ -165,9 +165,75 @@ __global__ void __launch_bounds__(kMaxThreads, resident(kResident))
   Resampler<uint8_t, kChannels, AsPillow>(job, tiling).run();
 }
 
+// The vertical pass alone, which Pillow 13 makes first for some images. There are few of those, so
+// this has next to no set-up: it takes a row as plain bytes, through the cache.
+constexpr int kDownThreads = 256, kDownRows = 16, kDownBytes = 8;
+
+struct DownRow {
+  const uint8_t* first;
+  uint8_t* out;
+  int taps, weights[PillowResampleJob::kMostTapsDown];
+};
+
+__global__ void __launch_bounds__(kDownThreads)
+    pillow_down_kernel(const __grid_constant__ PillowResampleJob job, uint32_t bands) {
+  const uint32_t image = blockIdx.x / bands;
+  const View source = job.source[image], target = job.target[image];
+  const int top = (blockIdx.x - image * bands) * kDownRows;
+  const int rows = lesser(target.height - top, kDownRows);
+  const Resize resize = read_resize(job.windows[image], source, target.height, target.width);
+  DownRow* const table = shared_at<DownRow>(0);
+  if (own_thread() < rows) {
+    const PillowAxis axis({job.filter, resize.y, job.y_span}, resize.y.kept);
+    const Taps<double> taps = axis.sampler.taps(axis.kept[top + own_thread()]);
+    const double total = axis.total(taps);
+    DownRow& row = table[own_thread()];
+    row.first = source.at(0, resize.window.y.source_of(taps.first), resize.window.x.source_of(0));
+    row.out = target.at(0, top + own_thread(), 0), row.taps = taps.count;
+#pragma unroll 1
+    for (int k = 0; k < taps.count; ++k) row.weights[k] = axis.weight(taps, total, taps.first + k);
+  }
+  block_barrier();
+  const int planes = source.column_stride == 1 ? job.channels : 1;
+  const int length = target.width * (job.channels / planes);
+  const int64_t stride = resize.window.y.range.flip ? -source.row_stride : source.row_stride;
+#pragma unroll 1
+  for (int y = own_warp(); y < rows; y += kDownThreads / kWarp) {
+    const DownRow& row = table[y];
+#pragma unroll 1
+    for (int plane = 0; plane < planes; ++plane) {
+#pragma unroll 1
+      for (int x = own_lane(); x < length; x += kDownBytes * kWarp) {
+        const uint8_t* in = row.first + plane * source.channel_stride + x;
+        int sums[kDownBytes] = {};
+#pragma unroll 2
+        for (int k = 0; k < row.taps; ++k, in += stride) {
+          const int weight = row.weights[k];
+          TV_UNROLL
+          for (int i = 0; i < kDownBytes; ++i) {
+            const int level = i * kWarp < length - x ? load_global<uint8_t>(in + i * kWarp) : 0;
+            sums[i] = AsPillow::add_product(sums[i], level, weight);
+          }
+        }
+        uint8_t* const out = row.out + plane * target.channel_stride + x;
+        TV_UNROLL
+        for (int i = 0; i < kDownBytes; ++i) {
+          if (i * kWarp < length - x)
+            store_global(out + i * kWarp, uint8_t(level_of_sum(sums[i] + pillow::kHalf)));
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 cudaError_t run(const PillowResampleJob& job, Queue queue) {
+  if (job.only_down) {
+    const uint32_t bands = divide_up(job.height, kDownRows);
+    return launch(pillow_down_kernel, int64_t(job.count) * bands, kDownThreads,
+                  kDownRows * sizeof(DownRow), queue.stream, job, bands);
+  }
   return with_grey_or_rgb(job, [&]<int kChannels>(Number<kChannels>) {
     return launch_resampler<kChannels>(pillow_resample_kernel<kChannels>, job, kResident, queue);
   });

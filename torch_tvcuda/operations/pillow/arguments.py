@@ -23,6 +23,11 @@ def are_integers(*values: Any) -> bool:
     return all(type(value) is int for value in values)
 
 
+def is_nearest(interpolation: Any) -> bool:
+    """Pillow then only copies pixels, which it does as fast as we can."""
+    return interpolation in (NEAREST, InterpolationMode.NEAREST, InterpolationMode.NEAREST_EXACT, "nearest")
+
+
 def resampling(image: ImageSpec, interpolation: Any) -> int:
     """Pillow's constant for torchvision's `interpolation`."""
     if type(interpolation) is InterpolationMode:

@@ -14,7 +14,7 @@ from ...engine.stages import Copy, Crop, ForgetInfo, PillowResize, PillowWarp, S
 from .. import geometry
 from ..resizes import fits_between_passes, resized_size
 from . import arguments as named
-from .arguments import BICUBIC, NEAREST, are_integers, are_numbers, colour_of, levels_of, resampling
+from .arguments import BICUBIC, NEAREST, are_integers, are_numbers, colour_of, is_nearest, levels_of, resampling
 from .records import NEVER, Probe, needs, needs_levels, pillow_operation
 
 _FILTERS = {
@@ -76,11 +76,12 @@ def resize_stage(image: ImageSpec, height: Each, width: Each, resample: int, box
     return _resized(image, (width, height), resample, box)[0]
 
 
-def _area(size: Any, *arguments: Any, **keywords: Any) -> int:
-    return size * size if type(size) is int else size[0] * size[-1] if type(size) in (list, tuple) and size else 0
+def _weight(pixels: int, size: Any, interpolation: Any = None, *arguments: Any, **keywords: Any) -> int:
+    written = size * size if type(size) is int else size[0] * size[-1]
+    return 0 if is_nearest(interpolation) else pixels + written
 
 
-@pillow_operation(_LEAST_PIXELS, "Image.resize", _area)
+@pillow_operation(_LEAST_PIXELS, "Image.resize", _weight)
 def _resize_as_pillow(image: ImageSpec, size: Any, resample: Any = None, box: Any = None) -> list[Stage]:
     resample = BICUBIC if resample is None else resample
     needs(type(size) in (list, tuple) and are_integers(*size) and isinstance(resample, int) and resample in _KNOWN)
@@ -93,7 +94,7 @@ def _resize_as_pillow(image: ImageSpec, size: Any, resample: Any = None, box: An
     return [resize_stage(image, height, width, resample, box and (left, top, right, bottom))]
 
 
-@pillow_operation(_LEAST_PIXELS, writes=_area)
+@pillow_operation(_LEAST_PIXELS, weigh=_weight)
 def resize(
     image: ImageSpec, size: Any, interpolation: Any = BILINEAR, max_size: Any = None, antialias: Any = True
 ) -> list[Stage]:
@@ -105,7 +106,7 @@ def resize(
     return [] if (height, width) == (image.height, image.width) else [resize_stage(image, height, width, resample)]
 
 
-@pillow_operation(_LEAST_PIXELS, writes=lambda top, left, height, width, size, *rest, **named: _area(size))
+@pillow_operation(_LEAST_PIXELS, weigh=lambda pixels, top, left, height, width, *a, **k: _weight(pixels, *a, **k))
 def resized_crop(
     image: ImageSpec,
     top: Any,

@@ -22,7 +22,7 @@ NEVER = 1 << 62  # Pillow copies as fast as we do, so such an operation only joi
 class PillowOperation(NamedTuple):
     lower: Lowering
     least_pixels: int  # below which Pillow is done before we have set up
-    writes: Callable[..., int] | None  # roughly how many more pixels count, by the arguments
+    weigh: Callable[..., int] | None  # how many pixels a call counts for, from the image's and the arguments
 
 
 # By the names of v2's functionals, or of the methods of PIL.Image.Image.
@@ -30,19 +30,20 @@ PILLOW_OPERATIONS: dict[str, PillowOperation] = {}
 
 
 def pillow_operation(
-    least_pixels: int, name: str | None = None, writes: Callable[..., int] | None = None
+    least_pixels: int, name: str | None = None, weigh: Callable[..., int] | None = None
 ) -> Callable[[Lowering], Lowering]:
     def declare(lower: Lowering) -> Lowering:
-        PILLOW_OPERATIONS[name or lower.__name__] = PillowOperation(lower, least_pixels, writes)
+        PILLOW_OPERATIONS[name or lower.__name__] = PillowOperation(lower, least_pixels, weigh)
         return lower
 
     return declare
 
 
 def is_worth_a_plan(name: str, image: PIL.Image.Image, arguments: Any, keywords: Any) -> bool:
-    _, least, writes = PILLOW_OPERATIONS[name]
-    pixels = image.width * image.height * (3 if image.mode == "RGB" else 1) // 3
-    return pixels >= least or (writes is not None and pixels + writes(*arguments, **keywords) >= least)
+    _, least, weigh = PILLOW_OPERATIONS[name]
+    width, height = image.size
+    pixels = width * height if image.mode == "RGB" else width * height // 4 * (image.mode == "L")
+    return (pixels if weigh is None else weigh(pixels, *arguments, **keywords)) >= least
 
 
 def needs(holds: Each, reason: str = "Pillow has its own answer for these arguments") -> None:

@@ -1,6 +1,6 @@
 """Image.transform, and the rotations and warps that come down to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import PIL.Image
@@ -10,7 +10,17 @@ from ..._compat.vision import inverse_affine_matrix, perspective_coefficients
 from ...engine.constants import MAX_PILLOW_WARP_SIDE, Filter, Projection
 from ...engine.spec import ImageSpec
 from ...engine.stages import Copy, Flip, PillowWarp, Stage, Transpose
-from .arguments import BICUBIC, BILINEAR, NEAREST, are_integers, are_numbers, colour_of, levels_of, resampling
+from .arguments import (
+    BICUBIC,
+    BILINEAR,
+    NEAREST,
+    are_integers,
+    are_numbers,
+    colour_of,
+    is_nearest,
+    levels_of,
+    resampling,
+)
 from .records import Probe, needs, pillow_operation
 
 AFFINE, PERSPECTIVE = PIL.Image.Transform.AFFINE, PIL.Image.Transform.PERSPECTIVE
@@ -49,7 +59,17 @@ def _is_tame(width: int, height: int, matrix: Sequence[float]) -> bool:
     return max(abs(a) * width + abs(b) * height + abs(c), abs(d) * width + abs(e) * height + abs(f)) < _FARTHEST
 
 
-@pillow_operation(_LEAST_PIXELS, "Image.transform")
+def _weight(place: int, default: Any = NEAREST) -> Callable[..., int]:
+    """`place` is that of the filter among the arguments."""
+
+    def weigh(pixels: int, *arguments: Any, **keywords: Any) -> int:
+        named = keywords.get("interpolation", keywords.get("resample", default))
+        return 0 if is_nearest(arguments[place] if len(arguments) > place else named) else pixels
+
+    return weigh
+
+
+@pillow_operation(_LEAST_PIXELS, "Image.transform", _weight(3))
 def transform(
     image: ImageSpec, size: Any, method: Any, data: Any = None, resample: Any = NEAREST, *, fillcolor: Any = None
 ) -> list[Stage]:
@@ -86,13 +106,13 @@ class _Rotated:
 _rotate: Any = PIL.Image.Image.rotate
 
 
-@pillow_operation(_LEAST_PIXELS, "Image.rotate")
+@pillow_operation(_LEAST_PIXELS, "Image.rotate", _weight(1))
 def _rotate_as_pillow(image: ImageSpec, angle: Any, *arguments: Any, **keywords: Any) -> list[Stage]:
     needs(are_numbers(angle))
     return _rotate(_Rotated(image), angle, *arguments, **keywords)
 
 
-@pillow_operation(_LEAST_PIXELS)
+@pillow_operation(_LEAST_PIXELS, weigh=_weight(1))
 def rotate(
     image: ImageSpec,
     angle: Any,
@@ -107,7 +127,7 @@ def rotate(
     )
 
 
-@pillow_operation(_LEAST_PIXELS)
+@pillow_operation(_LEAST_PIXELS, weigh=_weight(4))
 def affine(
     image: ImageSpec,
     angle: Any,
@@ -127,7 +147,7 @@ def affine(
     return transform(image, size, AFFINE, matrix, resampling(image, interpolation), fillcolor=colour_of(image, fill))
 
 
-@pillow_operation(_LEAST_PIXELS)
+@pillow_operation(_LEAST_PIXELS, weigh=_weight(2, BILINEAR))
 def perspective(
     image: ImageSpec,
     startpoints: Any,
