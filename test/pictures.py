@@ -19,7 +19,7 @@ def picture(height, width, mode="RGB", seed=0):
     ramp = (np.add.outer(np.arange(height) // 3, np.arange(width) // 2) % (seed % 190 + 9))[..., None] + levels // 200
     image = PIL.Image.fromarray([levels // 128 * 255, levels, (ramp + [20, 0, 50]).astype(np.uint8)][seed % 3])
     image = image.convert(mode)
-    image.info["dpi"] = (300, 300)
+    image.info.update(dpi=(300, 300), notes=["a list"])
     return image
 
 

@@ -4,7 +4,6 @@ import pickle
 import random
 from unittest import mock
 
-import PIL.Image
 import pytest
 import torch
 from pictures import described, picture
@@ -17,11 +16,11 @@ from torchvision.transforms import v2
 
 import torch_tvcuda
 from torch_tvcuda import Compose, Packed, collate, uncollate
+from torch_tvcuda._compat.pillow import IS_SIMD
 from torch_tvcuda.check.pipelines import MEAN, STD
 from torch_tvcuda.drivers.batch import walk
 from torch_tvcuda.drivers.rules import RULES
 
-IS_SIMD = ".post" in PIL.__version__
 pytestmark = pytest.mark.skipif(IS_SIMD, reason="what stays with Pillow-SIMD goes image by image")
 TO_MODEL = [v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize(MEAN, STD)]
 TRANSFORMS = [

@@ -11,6 +11,7 @@ from PIL import ImageFilter
 from torchvision.transforms import InterpolationMode as Mode
 from torchvision.transforms.v2 import functional as stock
 
+from torch_tvcuda._compat.pillow import IS_SIMD
 from torch_tvcuda.engine.constants import Unsupported
 from torch_tvcuda.engine.plan import Plan
 from torch_tvcuda.engine.stages import Copy
@@ -19,7 +20,6 @@ from torch_tvcuda.operations.records import ARGUMENT_ERRORS
 from torch_tvcuda.sources.pillow import as_pillow, extras_of, image_from, loaded_pixels
 
 WARP_MODES = [Mode.NEAREST, Mode.BILINEAR, Mode.BICUBIC]
-IS_SIMD = ".post" in PIL.__version__
 
 
 def ours(name, image, arguments, backend, layout=0):

@@ -13,7 +13,7 @@ from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import torch_tvcuda
-from torch_tvcuda._compat.pillow import SHARES_MEMORY
+from torch_tvcuda._compat.pillow import IS_SIMD, SHARES_MEMORY
 from torch_tvcuda.operations.pillow import geometry
 
 pytestmark = pytest.mark.skipif(not SHARES_MEMORY, reason="this Pillow's own calls are left alone")
@@ -34,6 +34,7 @@ ROUTED = {
     "hue, v2": lambda image: v2.functional.adjust_hue(image, hue_factor=-0.2),
     **{kind.__name__: lambda image, kind=kind: kind(image).enhance(1.4) for kind in ENHANCERS},
 }
+STAYS_WITH_SIMD = ("resize", "fit", "blur", "Color", "Contrast", "Sharpness")
 LEFT = [
     lambda image: image.resize((20, 15), reducing_gap=2.0),
     lambda image: image.resize((200, 150), reducing_gap=0.5),
@@ -60,9 +61,9 @@ LEFT = [
 
 @pytest.mark.parametrize("name", ROUTED)
 def test_a_routed_call(name, cpu):
-    image = picture(300, 400, seed=2)
+    image = picture(*((100, 90) if name == "equalize" else (300, 400)), seed=2)
     assert_same(ROUTED[name], image)  # which also compares the operation with Pillow's, once
-    with cpu.must_launch(1):
+    with cpu.must_launch(0 if IS_SIMD and name.startswith(STAYS_WITH_SIMD) else 1):
         assert_same(ROUTED[name], image)
     for mode in ("L", "P", "RGBA", "I", "1", "CMYK"):
         assert_same(ROUTED[name], picture(300, 400, mode, 1))
@@ -105,7 +106,7 @@ def test_disable_puts_pillow_back():
 def test_a_routed_call_leaves_torchs_threads_as_they_were(cpu):
     threads = torch.get_num_threads()
     with torch_tvcuda.enable(), cpu.must_launch():
-        picture(900, 900).resize((800, 700))
+        picture(900, 900).rotate(9, PIL.Image.BILINEAR)
     assert torch.get_num_threads() == threads
 
 

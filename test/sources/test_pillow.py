@@ -13,6 +13,7 @@ from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import torch_tvcuda
+from torch_tvcuda._compat.pillow import IS_SIMD
 from torch_tvcuda.check.pipelines import MEAN, STD
 
 pytestmark = pytest.mark.filterwarnings("ignore:The transform `ToTensor")
@@ -29,6 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The transform `ToTensor")
     ],
     ids=["eval", "train", "ours", "classification", "segmentation"],
 )
+@pytest.mark.skipif(IS_SIMD, reason="its resize stays with it")
 def test_from_an_unread_file_to_a_tensor_is_one_launch(pipeline, cpu):
     picture(375, 500).save(file := io.BytesIO(), "JPEG")
     wanted = (v2.Compose(pipeline.transforms) if type(pipeline) is torch_tvcuda.Compose else pipeline)(

@@ -11,10 +11,10 @@ from torchvision.transforms import InterpolationMode as Mode
 from torchvision.transforms import v2
 
 import torch_tvcuda
+from torch_tvcuda._compat.pillow import IS_SIMD
 from torch_tvcuda.check.pipelines import MEAN, STD
 
 pytestmark = pytest.mark.filterwarnings("ignore:The transform `ToTensor")
-IS_SIMD = ".post" in PIL.__version__
 
 
 def painted(image):
@@ -81,7 +81,7 @@ def test_a_random_pipeline_is_pillows(api, how, cpu, request):
             if choose.random() < 0.05:
                 image.info["transparency"] = (1, 2, 3) if mode == "RGB" else 1
             assert_same(api.Compose(steps), image, seed, torch_tvcuda.Compose(steps) if how == "our Compose" else None)
-    assert len(called) > 300
+    assert len(called) > 250
 
 
 @pytest.mark.parametrize("api", [v1, v2], ids=["v1", "v2"])
@@ -130,7 +130,7 @@ TIMM_OPTIONS = [
 
 
 @pytest.mark.parametrize("options", TIMM_OPTIONS, ids=str)
-def test_timms_pipelines_are_pillows(options, cpu):
+def test_timms_pipelines_are_pillows(options, cpu, always_planned):
     create_transform = pytest.importorskip("timm.data").create_transform
     for mode, mean, std in [("RGB", MEAN, STD), ("L", [0.5], [0.2])]:
         pipeline = create_transform(96, mean=mean, std=std, **options)

@@ -8,8 +8,10 @@ import PIL.Image
 import torch
 
 RELEASE = tuple(map(int, PIL.__version__.split(".")[:2]))
+IS_SIMD = ".post" in PIL.__version__  # as Pillow-SIMD marks its releases
 SHARES_MEMORY = RELEASE >= (11, 3)
-MAY_FILTER_ROWS_FIRST = PAD_KEEPS_INFO = STRETCHES_EXACTLY = RELEASE >= (13, 0)
+MAY_FILTER_ROWS_FIRST = RELEASE >= (13, 0)
+PAD_KEEPS_INFO = STRETCHES_EXACTLY = RELEASE >= (13, 1)
 BLEND_BIAS = 0.5 if RELEASE >= (13, 1) else 0.0  # which is added to a blend before it is truncated
 # A later release may choose the order of a resize's passes by a rule that no small sample would show.
 KNOWS_ORDER_OF_PASSES = RELEASE < (14, 0)
@@ -79,6 +81,6 @@ def without_pixels(mode: str, width: int, height: int) -> PIL.Image.Image:
 
 
 def copied_info(info: dict[Any, Any]) -> dict[Any, Any]:
-    if RELEASE < (13, 0):
+    if RELEASE < (13, 1):
         return info.copy()
     return {key: value.copy() if isinstance(value, list) else value for key, value in info.items()}

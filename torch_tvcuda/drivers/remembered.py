@@ -26,6 +26,7 @@ from .sample import Errors, Sample
 from .walk import run_sample
 
 _MODULE_STATE = frozenset(vars(torch.nn.Module()))
+_TRIES = 8  # in a row, after which we take it that some step always stays with Pillow
 
 
 class _Settings:
@@ -44,7 +45,7 @@ class _Settings:
         # v1's code would have to run on a tv_tensor, and would draw again.
         draws_as_v1 = any(rule.twin and (rule.may_skip or rule.draws_a_box) for rule in self.rules)
         self.takes_tv_tensors = not draws_as_v1
-        self.converts = any(rule.converts_pillow for rule in self.rules)
+        self.tries_on_pillow = _TRIES * any(rule.converts_pillow for rule in self.rules)
         if self.box is not None:  # its tensors are for the draw alone, which reads them afresh
             own[self.box] = {name: value for name, value in own[self.box].items() if not torch.is_tensor(value)}
         self.can_remember = is_literal(own) and all(
@@ -91,7 +92,7 @@ def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_ba
     kind: Any = type(given)
     if (kind is Image or kind is Video) and settings.takes_tv_tensors:
         images = unwrapped(given)
-    elif kind is not torch.Tensor and settings.converts and is_pillow(given):
+    elif kind is not torch.Tensor and settings.tries_on_pillow and is_pillow(given):
         try:
             images, kind = loaded_pixels(given), (kind, given.mode, torch.get_default_dtype())
         except ARGUMENT_ERRORS:
@@ -122,6 +123,8 @@ def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_ba
         if index not in skipped:
             rule.record_drawn(transform, sample, box if index == settings.box else None)
     plan = sample.plans.get(0)
+    if is_pillow(given):
+        settings.tries_on_pillow = max(settings.tries_on_pillow - 1, 0) if sample.has_run else _TRIES
     if sample.has_run or plan is None or plan.is_view() or plan.spec.is_pillow or source is None:
         return sample.value()
     if moved is not None and not isinstance(plan.launches[0].core, Resize):  # Pillow's nearest resize is a warp

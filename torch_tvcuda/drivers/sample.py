@@ -11,7 +11,7 @@ from .._compat.pillow import without_pixels
 from .._compat.pytorch import TreeSpec, tree_flatten, tree_unflatten
 from ..engine.constants import MAX_SIDE, Dialect, Unsupported
 from ..engine.plan import Plan
-from ..operations.pillow.records import PILLOW_OPERATIONS, is_worth_a_plan
+from ..operations.pillow.records import PILLOW_OPERATIONS, why_no_plan
 from ..operations.records import ARGUMENT_ERRORS, Function, Operation
 from ..sources.pillow import finish_as_pillow, is_pillow, mode_of, plan_for_pillow
 from ..sources.tensors import IMAGE_TYPES, PLAIN_TYPES, WRAPPED_TYPES, finish, plan_for
@@ -133,8 +133,8 @@ class Sample:
         try:
             if name not in PILLOW_OPERATIONS:
                 raise Unsupported("the input is a PIL image")
-            if plan is None and not is_worth_a_plan(name, image, arguments, keywords):
-                self.fall_back(name, "Pillow is as fast on this PIL image")
+            if plan is None and (reason := why_no_plan(name, image, arguments, keywords)):
+                self.fall_back(name, reason)
                 return False
             plan = plan or plan_for_pillow(image)
             plan.spec.dialect = dialect

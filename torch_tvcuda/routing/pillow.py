@@ -8,12 +8,16 @@ from PIL import ImageEnhance, ImageOps
 
 from .._compat.pillow import SHARES_MEMORY, lies_in_one_block, same_pixels
 from .._compat.vision import kernels_of, pillow_kernels
+from ..operations.pillow.arguments import NEAREST, are_numbers
 from ..operations.pillow.colour import ENHANCERS, IMAGE_OPS
-from ..operations.pillow.records import PILLOW_OPERATIONS, is_worth_a_plan
+from ..operations.pillow.records import NEVER, PILLOW_OPERATIONS, why_no_plan
 from ..operations.records import ARGUMENT_ERRORS
-from ..sources.pillow import MODES, finish_as_pillow, is_pillow, plan_for_pillow
+from ..sources.pillow import finish_as_pillow, is_pillow, plan_for_pillow
 from .copies import Kernel
 from .patch import Patch, replaced
+
+_WORTH_A_COPY = ("Image.resize", "Image.filter", "adjust_hue", "adjust_sharpness")  # of an image in several blocks
+_MOST_PIXELS = {"autocontrast": 120_000, "equalize": 30_000}  # what we gain on these is Pillow's loops in Python
 
 
 def patches() -> list[Patch]:
@@ -33,7 +37,7 @@ def patches() -> list[Patch]:
 def _result(name: str, image: Any, arguments: Any, keywords: Any) -> PIL.Image.Image | None:
     """None leaves the call to Pillow."""
     try:
-        if not is_pillow(image) or not is_worth_a_plan(name, image, arguments, keywords) or image.mode not in MODES:
+        if not is_pillow(image) or why_no_plan(name, image, arguments, keywords):
             return None
         if name not in _WORTH_A_COPY and not lies_in_one_block(image):
             return None
@@ -45,9 +49,6 @@ def _result(name: str, image: Any, arguments: Any, keywords: Any) -> PIL.Image.I
     return finish_as_pillow(plan, image) if stages else None
 
 
-_WORTH_A_COPY = ("Image.resize", "Image.filter", "adjust_hue", "adjust_sharpness")
-
-
 def _wraps(stock: Kernel, ours: Kernel) -> Kernel:
     functools.update_wrapper(ours, stock)
     ours.fused_from = stock  # type: ignore[attr-defined]
@@ -55,10 +56,15 @@ def _wraps(stock: Kernel, ours: Kernel) -> Kernel:
 
 
 def _routing(name: str) -> Kernel:
+    least, most = PILLOW_OPERATIONS[name].least_pixels, _MOST_PIXELS.get(name, NEVER)
+
     def route(stock: Kernel) -> Kernel:
         def call(*arguments: Any, **keywords: Any) -> Any:
-            result = _result(name, arguments[0], arguments[1:], keywords) if arguments else None
-            return stock(*arguments, **keywords) if result is None else result
+            if arguments and isinstance(image := arguments[0], PIL.Image.Image):
+                width, height = image.size  # a thumbnail's call is so short that every check shows
+                if least <= width * height <= most and (result := _result(name, image, arguments[1:], keywords)):
+                    return result
+            return stock(*arguments, **keywords)
 
         return _wraps(stock, call)
 
@@ -66,19 +72,23 @@ def _routing(name: str) -> Kernel:
 
 
 def _routed_resize(stock: Kernel) -> Kernel:
+    least = PILLOW_OPERATIONS["Image.resize"].least_pixels
+
     def resize(self: Any, size: Any, resample: Any = None, box: Any = None, reducing_gap: Any = None) -> Any:
-        # With a gap, Pillow first averages whole blocks, which takes most of its time. Short of that it is ignored.
-        is_plain = reducing_gap is None or (
-            type(reducing_gap) in (int, float)
-            and type(size) is tuple
-            and len(size) == 2
-            and reducing_gap >= 1
-            and all(type(new) is int and old < 2 * reducing_gap * new - 1 for old, new in zip(self.size, size))
-        )
+        if resample == NEAREST or (type(size) is tuple and max(*size, *self.size) ** 2 * 2 < least):
+            return stock(self, size, resample, box, reducing_gap)
+        is_plain = reducing_gap is None or _is_idle(reducing_gap, self.size, size)
         result = _result("Image.resize", self, (size, resample, box), {}) if is_plain else None
         return stock(self, size, resample, box, reducing_gap) if result is None else result
 
     return _wraps(stock, resize)
+
+
+def _is_idle(gap: Any, old: tuple[int, int], new: Any) -> bool:
+    """If not, Pillow first averages whole blocks, which takes most of its time."""
+    if type(new) is not tuple or len(new) != 2 or not are_numbers(gap, *new) or gap < 1:
+        return False
+    return all(before < 2 * gap * after - 1 for before, after in zip(old, new))
 
 
 class _Degenerate:
@@ -115,8 +125,13 @@ def _deferring(kind: str) -> Kernel:
 
     def route(stock: Kernel) -> Kernel:
         def make(self: Any, image: Any) -> None:
-            is_ours = type(self) is exact_kind and is_pillow(image) and image.mode in ("RGB", "L")
-            if not (is_ours and is_worth_a_plan(name, image, (), {}) and lies_in_one_block(image)):
+            is_ours = type(self) is exact_kind and is_pillow(image)
+            if not (
+                is_ours
+                and image.mode in ("RGB", "L")
+                and not why_no_plan(name, image, (), {})
+                and lies_in_one_block(image)
+            ):
                 return stock(self, image)
             vars(self).update(vars(_tiny_enhancer(exact_kind, stock)), image=image)
             self.degenerate = _Degenerate(name, stock, self)
@@ -136,8 +151,8 @@ def _tiny_enhancer(kind: Any, make: Kernel) -> Any:
 def _routed_enhance(stock: Kernel) -> Kernel:
     def enhance(self: Any, factor: Any) -> Any:
         waiting = getattr(self, "degenerate", None)
-        is_ours = type(waiting) is _Degenerate and waiting.is_still_of(self.image)
-        result = _result(waiting.name, self.image, (factor,), {}) if is_ours else None  # type: ignore[union-attr]
-        return stock(self, factor) if result is None else result
+        if type(waiting) is not _Degenerate or not waiting.is_still_of(self.image):
+            return stock(self, factor)
+        return _result(waiting.name, self.image, (factor,), {}) or stock(self, factor)
 
     return _wraps(stock, enhance)

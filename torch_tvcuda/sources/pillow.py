@@ -45,7 +45,8 @@ def for_users(item: Any) -> Any:
 
 def is_pillow(value: Any) -> bool:
     """A subclass from elsewhere may have methods of its own, which only torchvision's calls would reach."""
-    return isinstance(value, PIL.Image.Image) and type(value).__module__.startswith("PIL.")
+    kind = type(value)
+    return kind is PIL.Image.Image or (issubclass(kind, PIL.Image.Image) and kind.__module__.startswith("PIL."))
 
 
 def loaded_pixels(image: Any) -> Tensor:
@@ -55,7 +56,8 @@ def loaded_pixels(image: Any) -> Tensor:
     if is_compiling() or is_intercepted() or has_dispatch_mode():
         raise Unsupported("a trace cannot hold a PIL image")
     image.load()
-    if image.mode not in MODES or not 0 < min(image.size) <= max(image.size) <= MAX_SIDE:
+    width, height = image.size
+    if image.mode not in MODES or not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
         raise Unsupported(f"the input is a PIL image of mode {image.mode} and size {image.size}")
     if "transparency" in image.info:
         raise Unsupported("the input is a PIL image with a transparent colour")
@@ -100,6 +102,9 @@ def image_from(pixels: Tensor, extras: Extras) -> PIL.Image.Image:
 
 
 def finish_as_pillow(plan: Plan, source: PIL.Image.Image) -> PIL.Image.Image:
+    launch = plan.launches[-1]
+    if launch.core is None and not launch.crops and plan.is_view() and len(plan.launches) == 1:
+        return source
     extras = extras_of(source)
     extras = extras._replace(info={}) if plan.forgets_info else extras
     # Pillow starts no threads. Ours would make torch hang in a process that is forked later.

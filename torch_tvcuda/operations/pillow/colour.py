@@ -57,24 +57,24 @@ def _factor(factor: Any) -> Each:
     return float(factor)
 
 
-@_as_pillow(10_000, _enhancing(ImageEnhance.Brightness), *_FACTORS)
+@_as_pillow(65_000, _enhancing(ImageEnhance.Brightness), *_FACTORS)
 def adjust_brightness(image: ImageSpec, brightness_factor: Any) -> list[Stage]:
     return [Step(Opcode.PILLOW_BRIGHTNESS, uint8, (_factor(brightness_factor), BLEND_BIAS)), ForgetInfo()]
 
 
-@_as_pillow(4_000, _enhancing(ImageEnhance.Contrast), *_FACTORS)
+@_as_pillow(45_000, _enhancing(ImageEnhance.Contrast), *_FACTORS)
 def adjust_contrast(image: ImageSpec, contrast_factor: Any) -> list[Stage]:
     step = Step(Opcode.PILLOW_CONTRAST, uint8, (_factor(contrast_factor), BLEND_BIAS))
     return [Reduce(Reduction.PILLOW_MEAN), step, ForgetInfo()]
 
 
-@_as_pillow(8_000, _enhancing(ImageEnhance.Color), *_FACTORS)
+@_as_pillow(60_000, _enhancing(ImageEnhance.Color), *_FACTORS)
 def adjust_saturation(image: ImageSpec, saturation_factor: Any) -> list[Stage]:
     step = Step(Opcode.PILLOW_SATURATION, uint8, (_factor(saturation_factor), BLEND_BIAS))
     return [step] if image.channels == 3 else [Copy(None)]
 
 
-@_as_pillow(4_000, _enhancing(ImageEnhance.Sharpness), *_FACTORS)
+@_as_pillow(9_000, _enhancing(ImageEnhance.Sharpness), *_FACTORS)
 def adjust_sharpness(image: ImageSpec, sharpness_factor: Any) -> list[Stage]:
     factor = _factor(sharpness_factor)
     if not varies(image.height, image.width) and not effects.has_inner_pixels(image.height, image.width):
@@ -82,7 +82,7 @@ def adjust_sharpness(image: ImageSpec, sharpness_factor: Any) -> list[Stage]:
     return [Sharpen(1 - factor, factor, BLEND_BIAS)]
 
 
-@_as_pillow(1_000, pillow_kernels.adjust_hue, (0.1,), (-0.37,))
+@_as_pillow(2_000, pillow_kernels.adjust_hue, (0.1,), (-0.37,))
 def adjust_hue(image: ImageSpec, hue_factor: Any) -> list[Stage]:
     if type(hue_factor) is Drawn:
         shift: Each = (hue_factor.values.double() * 255).trunc() % 256
@@ -92,7 +92,7 @@ def adjust_hue(image: ImageSpec, hue_factor: Any) -> list[Stage]:
     return [Step(Opcode.PILLOW_HUE, uint8, (shift,)), ForgetInfo()] if image.channels == 3 else []
 
 
-@_as_pillow(50_000, pillow_kernels.to_grayscale, (1,), (3,))
+@_as_pillow(NEVER, pillow_kernels.to_grayscale, (1,), (3,))
 def rgb_to_grayscale(image: ImageSpec, num_output_channels: int = 1) -> list[Stage]:
     needs(type(num_output_channels) is int and num_output_channels in (1, 3))
     grey = [Step(Opcode.PILLOW_GREY, uint8)] * (image.channels == 3)
@@ -104,12 +104,12 @@ def grayscale_to_rgb(image: ImageSpec) -> list[Stage]:
     return [Channels(3), Copy(None)]
 
 
-@_as_pillow(20_000, ImageOps.invert, ())
+@_as_pillow(45_000, ImageOps.invert, ())
 def invert(image: ImageSpec) -> list[Stage]:
     return [Step(Opcode.INVERT, uint8)]
 
 
-@_as_pillow(20_000, ImageOps.posterize, (3,))
+@_as_pillow(45_000, ImageOps.posterize, (3,))
 def posterize(image: ImageSpec, bits: Any) -> list[Stage]:
     if type(bits) is Drawn:
         return colour.posterize(image, bits)
@@ -117,7 +117,7 @@ def posterize(image: ImageSpec, bits: Any) -> list[Stage]:
     return [Step(Opcode.POSTERIZE, uint8, (float(2**bits),))]
 
 
-@_as_pillow(20_000, ImageOps.solarize, (100,), (100.5,))
+@_as_pillow(45_000, ImageOps.solarize, (100,), (100.5,))
 def solarize(image: ImageSpec, threshold: Any = 128) -> list[Stage]:
     if type(threshold) is Drawn:
         return [Step(Opcode.SOLARIZE, uint8, (threshold.values.ceil(),))]
@@ -148,7 +148,7 @@ def _point(image: ImageSpec, lut: Any) -> list[Stage]:
 _BLURS = [(ImageFilter.GaussianBlur(radius),) for radius in (0.3, 1.7, 5)]
 
 
-@_as_pillow(1_500, lambda image, blur: image.filter(blur), *_BLURS, name="Image.filter")
+@_as_pillow(4_000, lambda image, blur: image.filter(blur), *_BLURS, name="Image.filter")
 def _filter(image: ImageSpec, filter: Any) -> list[Stage]:
     needs(type(filter) is ImageFilter.GaussianBlur, "of Pillow's filters we have only GaussianBlur")
     x, y = filter.radius if type(filter.radius) is tuple else (filter.radius, filter.radius)

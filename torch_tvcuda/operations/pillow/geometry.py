@@ -27,7 +27,7 @@ _FILTERS = {
     named.MAGIC_2021: Filter.MAGIC_2021,
 }
 _KNOWN = frozenset(map(int, PIL.Image.Resampling)) & {NEAREST, *_FILTERS}
-_LEAST_PIXELS = 1 << 14  # read and written
+_LEAST_PIXELS = 40_000  # read and written
 BILINEAR = InterpolationMode.BILINEAR
 
 pillow_operation(NEVER)(geometry.horizontal_flip)
@@ -52,7 +52,7 @@ def _double(side: Each) -> Each:
 _CASES = [((19, 23), None), ((33, 17), None), ((51, 60), None), ((20, 30), (1.5, 2.1, 31.5, 40))]
 PROBES = {
     resample: Probe(
-        "this resize",
+        "a nearest resize" if resample == NEAREST else "resize",
         _resized,
         lambda image, *given: image.resize(*given),
         *[(size, resample, box) for size, box in _CASES],

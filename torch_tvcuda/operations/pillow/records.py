@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 from torch import Tensor
 
+from ..._compat.pillow import IS_SIMD
 from ..._compat.pytorch import DisableTorchFunction
 from ...engine.constants import Unsupported
 from ...engine.each import Each
@@ -25,6 +26,10 @@ class PillowOperation(NamedTuple):
     weigh: Callable[..., int] | None  # how many pixels a call counts for, from the image's and the arguments
 
 
+# Pillow-SIMD's results for these differ, some too rarely for a sample to show.
+REWRITTEN_BY_SIMD = {"resize", "resized_crop", "Image.resize", "Image.filter", "rgb_to_grayscale"}
+REWRITTEN_BY_SIMD |= {"adjust_contrast", "adjust_saturation", "adjust_sharpness"}
+
 # By the names of v2's functionals, or of the methods of PIL.Image.Image.
 PILLOW_OPERATIONS: dict[str, PillowOperation] = {}
 
@@ -39,11 +44,19 @@ def pillow_operation(
     return declare
 
 
-def is_worth_a_plan(name: str, image: PIL.Image.Image, arguments: Any, keywords: Any) -> bool:
+def why_no_plan(name: str, image: PIL.Image.Image, arguments: Any, keywords: Any) -> str | None:
+    """Why an operation should not begin a plan."""
     _, least, weigh = PILLOW_OPERATIONS[name]
-    width, height = image.size
-    pixels = width * height if image.mode == "RGB" else width * height // 4 * (image.mode == "L")
-    return (pixels if weigh is None else weigh(pixels, *arguments, **keywords)) >= least
+    if IS_SIMD and name in REWRITTEN_BY_SIMD:
+        return other_arithmetic(name)
+    (width, height), mode = image.size, image.mode
+    pixels = width * height if mode == "RGB" else width * height // 4 * (mode == "L")
+    is_worth_it = (pixels if weigh is None else weigh(pixels, *arguments, **keywords)) >= least
+    return None if is_worth_it else "Pillow is as fast on this PIL image"
+
+
+def other_arithmetic(name: str) -> str:
+    return f"Pillow {PIL.__version__} has other arithmetic than ours for {name}"
 
 
 def needs(holds: Each, reason: str = "Pillow has its own answer for these arguments") -> None:
@@ -56,7 +69,7 @@ def needs_levels(image: ImageSpec) -> None:
 
 
 class Probe:
-    """Compares a lowering with Pillow on small samples, once. Pillow-SIMD has other arithmetic, as other builds may.
+    """Compares a lowering with Pillow on small samples, once. Another release or build may have other arithmetic.
 
     `stock` is Pillow's own call, and each of `cases` is arguments for both.
     """
@@ -69,6 +82,8 @@ class Probe:
 
     @functools.cached_property
     def agrees(self) -> bool:
+        if IS_SIMD and self.what in REWRITTEN_BY_SIMD:
+            return False
         with DisableTorchFunction():  # or explain() would list these launches
             return all(self._agrees_on(image, case) for image in _samples() for case in self.cases)
 
@@ -81,7 +96,7 @@ class Probe:
 
     def check(self) -> None:
         if not self.agrees:
-            raise Unsupported(f"Pillow {PIL.__version__} has other arithmetic than ours for {self.what}")
+            raise Unsupported(other_arithmetic(self.what))
 
 
 class Unrouted(PIL.Image.Image):
@@ -95,9 +110,10 @@ class Unrouted(PIL.Image.Image):
 
 
 def _samples() -> list[PIL.Image.Image]:
+    random = np.random.default_rng(0)
     # A span of 187 levels is one at which Pillow's releases stretch differently.
-    levels = (np.arange(41 * 37 * 3, dtype=np.int64) ** 2 // 7 % 251 % 188 + 31).astype(np.uint8).reshape(41, 37, 3)
-    images = [PIL.Image.fromarray(levels), PIL.Image.fromarray(levels[..., 0].copy())]
+    shapes = (123, 111, 3), (41, 37)
+    images = [PIL.Image.fromarray(random.integers(31, 219, shape, dtype=np.uint8)) for shape in shapes]
     for image in images:
         image.info.update(dpi=(72, 72), icc_profile=b"profile", exif=b"tags")
     return images

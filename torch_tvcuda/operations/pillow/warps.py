@@ -26,7 +26,7 @@ from .records import Probe, needs, pillow_operation
 AFFINE, PERSPECTIVE = PIL.Image.Transform.AFFINE, PIL.Image.Transform.PERSPECTIVE
 _FILTERS = {NEAREST: Filter.NEAREST, BILINEAR: Filter.BILINEAR, BICUBIC: Filter.BICUBIC}
 _FARTHEST = 2 * MAX_PILLOW_WARP_SIDE - 2  # beyond which Pillow's fixed point gives way to doubles
-_LEAST_PIXELS = 4_000
+_LEAST_PIXELS = 9_000
 
 
 def _warp(image: ImageSpec, size: Any, method: Any, data: Any, resample: int, fill: Any) -> list[Stage]:
@@ -46,7 +46,7 @@ _MATRICES = [
     (PERSPECTIVE, (1.1, 0.1, -2, 0.1, 0.9, 1, 0.002, -0.003)),
 ]
 PROBES = {
-    resample: Probe("this warp", _warp, _stock, *[((39, 35), *each, resample, 0) for each in _MATRICES])
+    resample: Probe("warps", _warp, _stock, *[((39, 35), *each, resample, 0) for each in _MATRICES])
     for resample in _FILTERS
 }
 
