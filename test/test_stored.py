@@ -158,6 +158,15 @@ def test_a_pickled_batch():
         assert (box.tolist(), box.format.name, box.canvas_size) == ([[1, 2, 3, 4 + index]], "XYWH", (9 + index, 7))
 
 
+def test_a_pickled_batch_of_pil_images():
+    packed = pickle.loads((STORED / "packed-pillow-0.3.pickle").read_bytes())
+    assert [(image.mode, image.size, image.info, image.tobytes()) for image in packed] == [
+        ("P", (2, 1), {"dpi": (72, 72)}, b"\0\1"),
+        ("P", (1, 3), {}, b"\1\1\0"),
+    ]
+    assert [image.getpalette() for image in packed] == [[1, 2, 3, 4, 5, 6]] * 2
+
+
 @pytest.mark.parametrize("name", ["packed-0.3", "own-transforms-0.3"])
 def test_a_pickle_imports_us_itself(name):
     code = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"

@@ -107,7 +107,7 @@ def test_a_fault_names_its_instruction(pattern, replacement, report, machine):
 def test_the_emulator_and_machine_code_agree_on_every_intrinsic(machine, tmp_path):
     integers = torch.randint(-(2**31), 2**31, (3, 32), dtype=torch.int32)
     words = torch.cat([integers, (torch.randn(3, 32) * 50).view(torch.int32)])
-    emulated, interpreted = torch.empty(2, 27, 32, dtype=torch.int32)
+    emulated, interpreted = torch.empty(2, 28, 32, dtype=torch.int32)
     cubin = tmp_path / "probe.cubin"
     flags = ["-std=c++20", "-O3", "--fmad=false", "-arch=sm_90", "-cubin", f"-I{emulator.CSRC}"]
     subprocess.run(["nvcc", *flags, emulator.PROBE, "-o", cubin], check=True)

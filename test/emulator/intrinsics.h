@@ -103,6 +103,7 @@ inline uint32_t __dp4a(uint32_t a, uint32_t b, uint32_t sum) {
 
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t(a) * b >> 32; }
 inline int __clz(int value) { return std::countl_zero(uint32_t(value)); }
+inline int __vimin_s32_relu(int a, int b) { return std::max(std::min(a, b), 0); }
 inline int __popc(uint32_t value) { return std::popcount(value); }
 
 inline float __saturatef(float value) { return value > 0 ? fminf(value, 1) : 0; }

@@ -34,7 +34,7 @@ __global__ void probe_kernel(const uint8_t* in, uint8_t* out) {
   __syncwarp();
   atomicAdd(words + b % 4, a), atomicAdd(words + 8 + c % 8, 1u);
   block_barrier();
-  put(row(0));
+  put(row(0), __vimin_s32_relu(a, b));
 }
 
 void probe(const uint8_t* in, uint8_t* out) {

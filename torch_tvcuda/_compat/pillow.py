@@ -81,6 +81,6 @@ def without_pixels(mode: str, width: int, height: int) -> PIL.Image.Image:
 
 
 def copied_info(info: dict[Any, Any]) -> dict[Any, Any]:
-    if RELEASE < (13, 1):
+    if RELEASE < (13, 0):
         return info.copy()
     return {key: value.copy() if isinstance(value, list) else value for key, value in info.items()}

@@ -1,6 +1,7 @@
 """Puts our operations behind Pillow's own calls, where they are faster."""
 
 import functools
+import operator
 from typing import Any
 
 import PIL.Image
@@ -31,7 +32,8 @@ def patches() -> list[Patch]:
         replaced(ImageEnhance.Color.__base__, "enhance", _routed_enhance),
         hue := replaced(pillow_kernels, "adjust_hue", _routing("adjust_hue")),
     ]
-    return [*found, hue._replace(write=dict.__setitem__, owner=kernels_of("adjust_hue"), key=PIL.Image.Image)]
+    kernels = kernels_of("adjust_hue")
+    return [*found, Patch(operator.setitem, kernels, PIL.Image.Image, kernels[PIL.Image.Image], hue.ours)]
 
 
 def _result(name: str, image: Any, arguments: Any, keywords: Any) -> PIL.Image.Image | None:

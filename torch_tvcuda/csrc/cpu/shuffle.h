@@ -50,7 +50,7 @@ class Shuffle {
                      int64_t out_pitch) const {
     if (takes_quarter_) {
       for (int row = 0; row < kRows; ++row)
-        take_quarter(first_row + row * stride, out + row * out_pitch);
+        take_quarter(first_row + row * stride, stride, out + row * out_pitch);
       return;
     }
     const uint8_t* highest = first_row + greater<int64_t>(stride, 0) * (kRows - 1);
@@ -98,10 +98,13 @@ class Shuffle {
   }
 
   // Every fourth byte, which is one channel of Pillow's RGB, needs no table.
-  void take_quarter(const uint8_t* row, Element* out) const {
+  void take_quarter(const uint8_t* row, int64_t stride, Element* out) const {
     const uint8_t* const in = row + offsets_[0];
     const int64_t last = offsets_.size() - kElements;
     const auto take = [&](int64_t first, int skipped) TV_INLINE_LAMBDA {
+      TV_UNROLL
+      for (int byte = 0; byte < 4 * kBytes; byte += 64)
+        __builtin_prefetch(reinterpret_cast<void*>(uintptr_t(in) + 4 * (stride + first) + byte));
       Bits levels[4];
       TV_UNROLL
       for (int i = 0; i < 4; ++i)

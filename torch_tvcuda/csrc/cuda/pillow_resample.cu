@@ -7,7 +7,8 @@ namespace {
 
 constexpr int kResident = 3;
 
-TV_DEVICE int level_of_sum(int sum) { return clamp(sum >> pillow::kWeightBits, 0, 255); }
+// From sm_90 on, this clamps in one instruction.
+TV_DEVICE int level_of_sum(int sum) { return __vimin_s32_relu(sum >> pillow::kWeightBits, 255); }
 
 struct PillowAxis {
   static constexpr int kParts = 2;
@@ -167,7 +168,7 @@ __global__ void __launch_bounds__(kMaxThreads, resident(kResident))
 
 // The vertical pass alone, which Pillow 13 makes first for some images. There are few of those, so
 // this has next to no set-up: it takes a row as plain bytes, through the cache.
-constexpr int kDownThreads = 256, kDownRows = 16, kDownBytes = 8;
+constexpr int kDownThreads = 256, kDownRows = 16, kDownBytes = 4;
 
 struct DownRow {
   const uint8_t* first;
@@ -175,6 +176,7 @@ struct DownRow {
   int taps, weights[PillowResampleJob::kMostTapsDown];
 };
 
+template <int kChannels>
 __global__ void __launch_bounds__(kDownThreads)
     pillow_down_kernel(const __grid_constant__ PillowResampleJob job, uint32_t bands) {
   const uint32_t image = blockIdx.x / bands;
@@ -194,33 +196,36 @@ __global__ void __launch_bounds__(kDownThreads)
     for (int k = 0; k < taps.count; ++k) row.weights[k] = axis.weight(taps, total, taps.first + k);
   }
   block_barrier();
-  const int planes = source.column_stride == 1 ? job.channels : 1;
-  const int length = target.width * (job.channels / planes);
+  // A row is as many runs as it has channels: its planes, or equal parts of its interleaved pixels.
+  const bool is_planar = source.column_stride == 1;
+  const int64_t in_part = is_planar ? source.channel_stride : target.width;
+  const int64_t out_part = is_planar ? target.channel_stride : target.width;
   const int64_t stride = resize.window.y.range.flip ? -source.row_stride : source.row_stride;
 #pragma unroll 1
   for (int y = own_warp(); y < rows; y += kDownThreads / kWarp) {
     const DownRow& row = table[y];
 #pragma unroll 1
-    for (int plane = 0; plane < planes; ++plane) {
-#pragma unroll 1
-      for (int x = own_lane(); x < length; x += kDownBytes * kWarp) {
-        const uint8_t* in = row.first + plane * source.channel_stride + x;
-        int sums[kDownBytes] = {};
+    for (int x = own_lane(); x < target.width; x += kDownBytes * kWarp) {
+      const uint8_t* in = row.first + x;
+      const int left = target.width - x;
+      int sums[kChannels][kDownBytes] = {};
 #pragma unroll 2
-        for (int k = 0; k < row.taps; ++k, in += stride) {
-          const int weight = row.weights[k];
-          TV_UNROLL
-          for (int i = 0; i < kDownBytes; ++i) {
-            const int level = i * kWarp < length - x ? load_global<uint8_t>(in + i * kWarp) : 0;
-            sums[i] = AsPillow::add_product(sums[i], level, weight);
-          }
-        }
-        uint8_t* const out = row.out + plane * target.channel_stride + x;
+      for (int k = 0; k < row.taps; ++k, in += stride) {
+        const int weight = row.weights[k];
         TV_UNROLL
-        for (int i = 0; i < kDownBytes; ++i) {
-          if (i * kWarp < length - x)
-            store_global(out + i * kWarp, uint8_t(level_of_sum(sums[i] + pillow::kHalf)));
+        for (int i = 0; i < kDownBytes * kChannels; ++i) {
+          const int c = i / kDownBytes, j = i % kDownBytes;
+          if (j * kWarp < left)
+            sums[c][j] = AsPillow::add_product(
+                sums[c][j], load_global<uint8_t>(in + c * in_part + j * kWarp), weight);
         }
+      }
+      TV_UNROLL
+      for (int i = 0; i < kDownBytes * kChannels; ++i) {
+        const int c = i / kDownBytes, j = i % kDownBytes;
+        if (j * kWarp < left)
+          store_global(row.out + x + c * out_part + j * kWarp,
+                       uint8_t(level_of_sum(sums[c][j] + pillow::kHalf)));
       }
     }
   }
@@ -229,12 +234,11 @@ __global__ void __launch_bounds__(kDownThreads)
 }  // namespace
 
 cudaError_t run(const PillowResampleJob& job, Queue queue) {
-  if (job.only_down) {
-    const uint32_t bands = divide_up(job.height, kDownRows);
-    return launch(pillow_down_kernel, int64_t(job.count) * bands, kDownThreads,
-                  kDownRows * sizeof(DownRow), queue.stream, job, bands);
-  }
   return with_grey_or_rgb(job, [&]<int kChannels>(Number<kChannels>) {
+    if (const uint32_t bands = divide_up(job.height, kDownRows); job.only_down) {
+      return launch(pillow_down_kernel<kChannels>, int64_t(job.count) * bands, kDownThreads,
+                    kDownRows * sizeof(DownRow), queue.stream, job, bands);
+    }
     return launch_resampler<kChannels>(pillow_resample_kernel<kChannels>, job, kResident, queue);
   });
 }
