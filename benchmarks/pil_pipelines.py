@@ -50,8 +50,8 @@ def _dino() -> Callable[[PIL.Image.Image], list[torch.Tensor]]:
 
 
 RAND_AUGMENT: dict[str, Any] = {"auto_augment": "rand-m9-mstd0.5-inc1", "interpolation": "bicubic", "re_prob": 0.25}
-# Each with its goal.
-PIPELINES = {
+# Each with its goal, of which a processor without AVX-512 has two thirds.
+PIPELINES: dict[str, tuple[Any, float]] = {
     "train": (v1.Compose([*CROP_AND_FLIP, *TO_MODEL]), 6),
     "eval": (v1.Compose([v1.Resize(256), v1.CenterCrop(224), *TO_MODEL]), 10),
     "eval bicubic": (v1.Compose([v1.Resize(256, BICUBIC), v1.CenterCrop(224), *TO_MODEL]), 10),
@@ -104,8 +104,9 @@ def time_pipelines(seed: int) -> bool:
     print(f"| pipeline | without, us | with enable() | times faster | goal |\n|---|{'--:|' * 4}")
     for name, (pipeline, goal) in PIPELINES.items():
         without, routed = _times(name, pipeline, [(32, 32)] * 16 if "32x32" in name else sizes, "RGB", 0.25)
+        goal *= 1 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 2 / 3
         all_met &= without / routed >= goal
-        print(f"| {name} | {without:.0f} | **{routed:.0f}** | {without / routed:.1f} | {goal} |", flush=True)
+        print(f"| {name} | {without:.0f} | **{routed:.0f}** | {without / routed:.1f} | {goal:.1f} |", flush=True)
     return all_met
 
 
@@ -123,4 +124,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     torch.set_num_threads(1)
     print(f"Pillow {PIL.__version__}.\n")
-    sys.exit(time_calls(options.calls) if options.calls else not time_pipelines(options.seed))
+    if options.calls:
+        time_calls(options.calls)
+    else:
+        sys.exit(not time_pipelines(options.seed))

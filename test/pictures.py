@@ -17,7 +17,7 @@ def picture(height, width, mode="RGB", seed=0):
     """Noise, black and white noise, or a dull ramp with flat parts."""
     levels = np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8)
     ramp = (np.add.outer(np.arange(height) // 3, np.arange(width) // 2) % (seed % 190 + 9))[..., None] + levels // 200
-    image = PIL.Image.fromarray([levels // 128 * 255, levels, (ramp + [20, 0, 50]).astype(np.uint8)][seed % 3])
+    image = PIL.Image.fromarray([levels // 128 * 255, levels, np.add(ramp, [20, 0, 50]).astype(np.uint8)][seed % 3])
     image = image.convert(mode)
     image.info.update(dpi=(300, 300), notes=["a list"])
     return image

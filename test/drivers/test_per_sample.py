@@ -96,7 +96,7 @@ def name_of(value):
 def test_every_rule_is_tested():
     tested = {type(transform) for transform in [*(row[0] for row in TRANSFORMS), *OTHERS]}
     elsewhere = {v2.Compose, Compose, v2.GaussianNoise, v2.ToImage, v2.ToPureTensor, v2.PILToTensor}
-    elsewhere |= {v2.ToTensor, v1.ToTensor, v1.PILToTensor}
+    elsewhere |= {v1.Compose, v2.ToTensor, v1.ToTensor, v1.PILToTensor}
     elsewhere |= {Copied, *(getattr(torch_tvcuda.transforms, name) for name in torch_tvcuda.transforms.__all__)}
     assert {kind for kind, rule in RULES.items() if rule.vectorises} - tested == elsewhere
 

@@ -1,12 +1,13 @@
 """per_sample on PIL images and with v1's classes: given its draws, each image is what torchvision makes of it."""
 
+import copy
 import pickle
 import random
 from unittest import mock
 
 import pytest
 import torch
-from pictures import described, picture
+from pictures import ROUNDS, described, picture
 from replay import ragged, recorded, replayed
 from torch.utils.data import DataLoader
 from torchvision import transforms as v1
@@ -87,6 +88,17 @@ def test_each_image_is_pillows(transform, mode, backend):
     )
 
 
+def test_a_random_chain_is_pillows(cpu):
+    for seed in range(150 * ROUNDS):
+        choose = random.Random(seed)
+        steps = [copy.deepcopy(each) for each in choose.choices(TRANSFORMS, k=choose.randint(2, 4))]
+        check([v2.CenterCrop((21, 34))] * (seed % 2) + steps, pictures(choose.choice([1, 7])), cpu)
+
+
+def test_a_nearest_resize_of_some_images_steps_in_double(cpu):
+    check([v2.CenterCrop((21, 34)), v2.RandomApply([v2.Resize((20, 33), Mode.NEAREST)])], pictures(9), cpu)
+
+
 def test_a_training_pipeline_is_pillows_to_the_tensor(backend):
     steps = [v2.RandomResizedCrop(24), v2.RandomHorizontalFlip(), v2.RandAugment(), v2.ColorJitter(0.4, 0.4), *TO_MODEL]
     check(steps, pictures(16), backend)
@@ -131,7 +143,9 @@ def test_v1s_classes_draw_as_their_twins(cpu):
     steps = [*v1_steps(), *more, v1.ToTensor(), v1.Normalize(MEAN, STD), v1.RandomErasing()]
 
     def twin_of(step):
-        if not RULES[type(step)].twin:
+        if type(step) is v1.Compose:
+            return v2.Compose(list(map(twin_of, step.transforms)))
+        if type(step) is v1.ToTensor:
             return v2.ToTensor()
         twin = walk._twin_of(step, RULES[type(step)], mock.Mock(images=[]))
         if hasattr(twin, "transforms"):
@@ -164,6 +178,15 @@ def test_v1s_classes_keep_v1s_arithmetic_on_tensors(step, cpu):
     with cpu.must_launch(1):
         results = pipeline(images)
     assert all(torch.equal(actual, step(image)) for actual, image in zip(results, images))
+
+
+@pytest.mark.parametrize("count", [1, 5])
+@pytest.mark.parametrize("converts", [v1.PILToTensor(), v2.ToImage()], ids=["v1", "v2"])
+def test_geometry_follows_a_step_that_gives_interleaved_memory(converts, count, cpu):
+    steps = [converts, v2.CenterCrop(11), v2.ToPureTensor(), v1.ColorJitter(hue=(0.25, 0.25)), v1.CenterCrop(9)]
+    with cpu.must_launch():
+        actual = Compose(steps, per_sample=True)(pictures(count))
+    assert torch.equal(actual, torch.stack([v2.Compose(steps)(image) for image in pictures(count)]))
 
 
 def test_other_code_gets_real_images_and_other_modes_go_image_by_image():

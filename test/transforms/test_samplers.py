@@ -74,6 +74,7 @@ def their_draw(transform, size):
     params = transform.make_params([image])
     if params.get("v", 0) is None:
         params.update(h=0, w=0)
+    params["permutes"] = params.get("channel_permutation") is not None
     if params.get("channel_permutation", 0) is None:
         params["channel_permutation"] = [0, 1, 2]
     return {key: value.tolist() if isinstance(value, torch.Tensor) else value for key, value in params.items()}

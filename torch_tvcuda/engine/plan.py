@@ -41,6 +41,7 @@ class Plan:
 
     launch_type = Launch
     follows_strides = False  # whether the result also takes rare orders of memory, which a trace cannot give
+    follows_layout = True
     transposes = False
     forgets_info: Each = False
 
@@ -117,7 +118,7 @@ class Plan:
     def _reshape(self, height: int, width: int, interleaved: bool) -> None:
         spec = self.spec
         spec.height, spec.width, spec.gapless, spec.order, spec.short_batch = height, width, True, None, False
-        self.launches[-1].interleaved = spec.interleaved = interleaved
+        self.launches[-1].interleaved = spec.interleaved = interleaved and self.follows_layout
 
     def _set_channels(self, channels: int) -> None:
         launch = self.launches[-1]
@@ -200,6 +201,7 @@ class PerImagePlan(Plan):
     """Where each image may have its own parameters and its own size."""
 
     launch_type = PerImageLaunch
+    follows_layout = False  # a batch's is its column's
 
     def __init__(self, spec: ImageSpec) -> None:
         self.source, self.spec = spec.source, spec

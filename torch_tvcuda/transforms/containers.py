@@ -82,7 +82,7 @@ class _Order(Steps):
 
 @rule(v1.Compose)
 class _V1Compose(V1Rule):
-    has_steps, entry, twin = True, "__call__", v2.Compose
+    has_steps, entry, is_traceable = True, "__call__", False
 
     def record(self, transform: Any, sample: Sample) -> None:
         if sample.unpacks:
@@ -91,6 +91,9 @@ class _V1Compose(V1Rule):
 
     def run_whole(self, transform: Any, inputs: tuple[Any, ...]) -> Any:
         return run_under_enable(transform.transforms, inputs) if len(inputs) == 1 else NotImplemented
+
+    def apply_many(self, transform: Any, batch: Batch) -> None:
+        walk_batch(transform.transforms, batch)
 
 
 @rule(v1.RandomApply)

@@ -28,7 +28,7 @@ _FACTORS = (0.1,), (0.7,), (1.3,)  # tenths, whose products a fused multiply-add
 
 
 def _as_pillow(
-    least_pixels: int, stock: Callable[..., Any], *cases: tuple[Any, ...], name: str | None = None
+    least_pixels: int, stock: Callable[..., Any], *cases: tuple[Any, ...], name: str | None = None, weigh: Any = None
 ) -> Callable[[Lowering], Lowering]:
     """Declares an operation on levels, which we take only if it equals `stock` on each case."""
 
@@ -41,7 +41,7 @@ def _as_pillow(
             probe.check()
             return lower(image, *arguments, **keywords)
 
-        return pillow_operation(least_pixels, name)(checked)
+        return pillow_operation(least_pixels, name, weigh)(checked)
 
     return declare
 
@@ -148,7 +148,11 @@ def _point(image: ImageSpec, lut: Any) -> list[Stage]:
 _BLURS = [(ImageFilter.GaussianBlur(radius),) for radius in (0.3, 1.7, 5)]
 
 
-@_as_pillow(4_000, lambda image, blur: image.filter(blur), *_BLURS, name="Image.filter")
+def _blur_weight(pixels: int, filter: Any) -> int:
+    return pixels if type(filter) is ImageFilter.GaussianBlur else 0
+
+
+@_as_pillow(4_000, lambda image, blur: image.filter(blur), *_BLURS, name="Image.filter", weigh=_blur_weight)
 def _filter(image: ImageSpec, filter: Any) -> list[Stage]:
     needs(type(filter) is ImageFilter.GaussianBlur, "of Pillow's filters we have only GaussianBlur")
     x, y = filter.radius if type(filter.radius) is tuple else (filter.radius, filter.radius)

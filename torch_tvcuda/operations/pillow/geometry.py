@@ -4,11 +4,12 @@ from array import array
 from typing import Any
 
 import PIL.Image
+import torch
 from torchvision.transforms import InterpolationMode
 
 from ..._compat.pillow import KNOWS_ORDER_OF_PASSES, PAD_KEEPS_INFO, TALLEST
 from ...engine.constants import MAX_PILLOW_WARP_SIDE, MAX_SIDE, Border, Filter, Projection
-from ...engine.each import Each, larger, smaller
+from ...engine.each import Each, larger, smaller, varies
 from ...engine.spec import ImageSpec
 from ...engine.stages import Copy, Crop, ForgetInfo, PillowResize, PillowWarp, Stage
 from .. import geometry
@@ -40,13 +41,16 @@ def _resized(image: ImageSpec, size: tuple[Each, Each], resample: int, box: Any 
         return [PillowResize(height, width, _FILTERS[resample], True, False, box)]
     # Pillow holds the box in float32, and makes an affine warp of it.
     left, top, right, bottom = array("f", box) if box else (0, 0, image.width, image.height)
-    across, down = array("f", (right - left, bottom - top)) if box else map(_double, (right, bottom))
-    matrix = (across / width, 0.0, left, 0.0, down / height, top, 0.0, 0.0)
+    across, down = array("f", (right - left, bottom - top)) if box else (right, bottom)
+    matrix = (_ratio(across, width), 0.0, left, 0.0, _ratio(down, height), top, 0.0, 0.0)
     return [PillowWarp(height, width, Projection.AFFINE, Filter.NEAREST, matrix, None, ())]
 
 
-def _double(side: Each) -> Each:
-    return side if type(side) is int else side.double()
+def _ratio(old: Each, new: Each) -> Each:
+    """torch would divide integers in float32, and a number by a tensor through its reciprocal."""
+    if not varies(old, new):
+        return old / new
+    return torch.div(*[torch.as_tensor(side, dtype=torch.float64, device="cpu") for side in (old, new)])
 
 
 _CASES = [((19, 23), None), ((33, 17), None), ((51, 60), None), ((20, 30), (1.5, 2.1, 31.5, 40))]

@@ -30,6 +30,8 @@ class PillowOperation(NamedTuple):
 REWRITTEN_BY_SIMD = {"resize", "resized_crop", "Image.resize", "Image.filter", "rgb_to_grayscale"}
 REWRITTEN_BY_SIMD |= {"adjust_contrast", "adjust_saturation", "adjust_sharpness"}
 
+_QUICK_ON_GREY = ("adjust_hue", "adjust_saturation", "autocontrast", "equalize")
+
 # By the names of v2's functionals, or of the methods of PIL.Image.Image.
 PILLOW_OPERATIONS: dict[str, PillowOperation] = {}
 
@@ -50,7 +52,7 @@ def why_no_plan(name: str, image: PIL.Image.Image, arguments: Any, keywords: Any
     if IS_SIMD and name in REWRITTEN_BY_SIMD:
         return other_arithmetic(name)
     (width, height), mode = image.size, image.mode
-    pixels = width * height if mode == "RGB" else width * height // 4 * (mode == "L")
+    pixels = width * height if mode == "RGB" else width * height // 6 * (mode == "L" and name not in _QUICK_ON_GREY)
     is_worth_it = (pixels if weigh is None else weigh(pixels, *arguments, **keywords)) >= least
     return None if is_worth_it else "Pillow is as fast on this PIL image"
 
