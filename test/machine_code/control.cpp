@@ -27,11 +27,15 @@ void wait(Warp& w, uint32_t lanes, int barrier, uint32_t members = 0) {
 bool reconverge(Warp& w) {
   for (const Waiting first : w.waiting) {
     if (first.barrier == Waiting::kBlockBarrier) continue;
-    const auto is_along = [&](const Waiting& other) {
-      return other.barrier == first.barrier && other.members == first.members;
+    const auto members = [&](const Waiting& own) {
+      return own.barrier >= Waiting::kWarpBarrier
+                 ? own.members
+                 : w.members[own.barrier][std::countr_zero(own.path.lanes)];
     };
-    uint32_t missing =
-        first.barrier == Waiting::kWarpBarrier ? first.members : w.members[first.barrier];
+    const auto is_along = [&](const Waiting& other) {
+      return other.barrier == first.barrier && members(other) == members(first);
+    };
+    uint32_t missing = members(first);
     for (const Waiting& other : w.waiting) missing &= is_along(other) ? ~other.path.lanes : kAll;
     if (missing & w.alive) continue;
     const size_t before = w.paths.size();
@@ -98,9 +102,27 @@ OPCODE(convergence, "BSSY BREAK BSYNC") {
   const Operand p = in.predicate_or(true);
   const int barrier = in.next().value % 16;
   if (in.name == "BSYNC") return [=](Warp& w) { wait(w, w.mask & w.predicate(p), barrier); };
-  if (in.name == "BREAK") return [=](Warp& w) { w.members[barrier] &= ~(w.mask & w.predicate(p)); };
+  if (in.name == "BREAK") {
+    return [=](Warp& w) {
+      const uint32_t leaving = w.mask & w.predicate(p);
+      for_lanes(kAll, [&](int i) { w.members[barrier][i] &= ~leaving; });
+    };
+  }
   in.next();
-  return [=](Warp& w) { w.members[barrier] = w.mask & w.predicate(p); };
+  return [=](Warp& w) {
+    const uint32_t lanes = w.mask & w.predicate(p);
+    for_lanes(w.mask, [&](int i) { w.members[barrier][i] = lanes; });
+  };
+}
+
+// Puts a barrier aside in a register, around a call, or takes it back.
+OPCODE(move_barrier, "BMOV") {
+  in.ignore({"32", "CLEAR"});
+  const Operand d = in.next(), a = in.next();
+  if (d.kind == Kind::Register) return [=](Warp& w) { w.put(d, w.members[a.value % 16]); };
+  return [=](Warp& w) {
+    for_lanes(w.mask, [&](int i) { w.members[d.value % 16][i] = w.registers[a.index][i]; });
+  };
 }
 
 OPCODE(warp_barrier, "WARPSYNC") {

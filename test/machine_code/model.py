@@ -38,7 +38,7 @@ CLASSES = {
     "ldg": Class(4, 28, "LDG LD LDGSTS"),
     "stg": Class(4, 28, "STG ST"),
     "local": Class(4, 33, "LDL STL"),
-    "branch": Class(6, 0, "BRA BRX CALL RET EXIT BSSY BSYNC BREAK WARPSYNC"),
+    "branch": Class(6, 0, "BRA BRX CALL RET EXIT BSSY BSYNC BREAK BMOV WARPSYNC"),
     "barrier": Class(6, 0, "BAR DEPBAR LDGDEPBAR"),
     "mma": Class(7, 0, "HMMA IMMA"),
     "other": Class(5, 25, ""),  # the uniform datapath, constants, special registers and whatever is not named

@@ -89,7 +89,7 @@ class Warp {
   uint32_t alive, active, mask;  // not yet ended; on this path; and passed by the guard
   std::vector<Path> paths;
   std::vector<Waiting> waiting;
-  uint32_t members[16];
+  Words members[16];  // of B0 to B15, as each lane holds them
 
   std::vector<Copy> copies;
   int groups, copy_scoreboard;
