@@ -3,6 +3,7 @@
 #include <c10/core/GradMode.h>
 
 #include "binding/cpu_backend.h"
+#include "binding/files.h"
 #include "binding/pillow.h"
 #ifdef TV_WITH_CUDA
 #include "binding/cuda_backend.h"

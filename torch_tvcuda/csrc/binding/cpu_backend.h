@@ -14,6 +14,7 @@ namespace tvcuda::binding {
 // Never wider than torch's own choice, so that ATEN_CPU_CAPABILITY governs both.
 inline const cpu::Kernels& widest_kernels() {
 #ifdef __x86_64__
+  if (!__builtin_cpu_supports("bmi2")) return cpu::kPortable;
   const std::string capability = at::get_cpu_capability();
   if (capability == "AVX512" && __builtin_cpu_supports("avx512vbmi") &&
       __builtin_cpu_supports("avx512vnni")) {
@@ -33,7 +34,7 @@ class CpuBackend {
 
   template <class FamilyJob>
   void run(const FamilyJob& job) const {
-    prefer_huge_pages(job.target[0]);
+    prefer_huge_pages(job.target[0].begin, job.target[0].end);
     const bool varies =
         job.ragged || job.modes.fields || int(job.programs.images_per_row) < job.count;
     spread(job, !varies && is_uniform(job),
@@ -73,6 +74,21 @@ class CpuBackend {
     for (int i = 0; i < job.count; ++i) job.draw(i, [](int32_t* to, int value) { *to = value; });
   }
 
+  // Faulting in a fresh result page by page takes several times as long as computing it.
+  static void prefer_huge_pages(const uint8_t* from, const uint8_t* to) {
+    constexpr uintptr_t kPage = 2 << 20;
+    const uintptr_t first = round_up(uintptr_t(from), kPage), end = uintptr_t(to) / kPage * kPage;
+    if (end >= first + 2 * kPage)
+      madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+  }
+
+  static const cpu::Kernels& kernels() {
+    static const cpu::Kernels& chosen = widest_kernels();
+    return chosen;
+  }
+
+  static bool is_forked() { return forked_; }
+
  private:
   // Below this many bytes, waking a thread and building its tables costs more than it saves.
   static constexpr int64_t kBytesPerThread = 512 * 1024;
@@ -82,20 +98,6 @@ class CpuBackend {
       std::is_same_v<FamilyJob, Job> || std::is_same_v<FamilyJob, ResampleJob> ||
       std::is_same_v<FamilyJob, PillowResampleJob> || std::is_same_v<FamilyJob, ReduceJob> ||
       std::is_same_v<FamilyJob, EraseJob>;
-
-  // Faulting in a fresh result page by page takes several times as long as computing it.
-  static void prefer_huge_pages(const View& target) {
-    constexpr uintptr_t kPage = 2 << 20;
-    const uintptr_t first = round_up(uintptr_t(target.begin), kPage),
-                    end = uintptr_t(target.end) / kPage * kPage;
-    if (end >= first + 2 * kPage)
-      madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
-  }
-
-  static const cpu::Kernels& kernels() {
-    static const cpu::Kernels& chosen = widest_kernels();
-    return chosen;
-  }
 
   // Narrows the job to one image's size, mode and steps, which the kernels take to be everyone's.
   template <class FamilyJob>

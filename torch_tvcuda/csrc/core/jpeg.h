@@ -80,31 +80,36 @@ TV_INLINE int further_sample(int output, int samples) {
 // So narrow an image only repeats its chroma.
 TV_INLINE bool interpolates_chroma(int width) { return width > 4; }
 
-// `near` and `far` are each 3 parts of the nearer row and 1 of the further.
-template <class Int>
-TV_INLINE Int upsampled(Int near, Int far, Int column) {
-  return (3 * near + far + 8 - (column & 1)) >> 4;
+// `near` and `far` are each 3 parts of the nearer row and 1 of the further. In 4:2:2, which has
+// every row, they are 4 parts of it, and the rounding differs.
+template <class Int, class Column>
+TV_INLINE Int upsampled(Int near, Int far, Column column, bool has_every_row = false) {
+  return (3 * near + far + (has_every_row ? 4 + 4 * (column & 1) : 8 - (column & 1))) >> 4;
 }
+
+// What a unit of blue and of red chroma adds to R, G and B, in units of 2^-16.
+TV_INLINE constexpr Rgb<int32_t> per_blue() { return {0, -fixed16(0.34414), fixed16(1.772)}; }
+TV_INLINE constexpr Rgb<int32_t> per_red() { return {fixed16(1.402), -fixed16(0.71414), 0}; }
 
 template <class Int>
 TV_INLINE Rgb<Int> to_rgb(Int y, Int blue, Int red) {
   blue -= 128, red -= 128;
-  return {to_level(y + descale(fixed16(1.402) * red, 16)),
-          to_level(y + descale(-fixed16(0.34414) * blue - fixed16(0.71414) * red, 16)),
-          to_level(y + descale(fixed16(1.772) * blue, 16))};
+  return {to_level(y + descale(per_red().r * red, 16)),
+          to_level(y + descale(per_blue().g * blue + per_red().g * red, 16)),
+          to_level(y + descale(per_blue().b * blue, 16))};
 }
 
 // The rotations of Loeffler, Ligtenberg and Moschytz's DCT. Each is its own transpose, so the
 // forward and the inverse transform share them. Results are scaled by 2^13.
 template <class Int>
-TV_INLINE void rotate_even(Int& a, Int& b) {
+TV_INLINE constexpr void rotate_even(Int& a, Int& b) {
   const Int shared = (a + b) * fixed13(0.541196100);
   a = shared + a * fixed13(0.765366865);
   b = shared - b * fixed13(1.847759065);
 }
 
 template <class Int>
-TV_INLINE void rotate_odd(Int& a, Int& b, Int& c, Int& d) {
+TV_INLINE constexpr void rotate_odd(Int& a, Int& b, Int& c, Int& d) {
   const Int shared = (a + b + c + d) * fixed13(1.175875602);
   const Int ad = (a + d) * fixed13(0.899976223), bc = (b + c) * fixed13(2.562915447);
   const Int bd = shared - (b + d) * fixed13(1.961570560),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "box_blur.h"
+#include "decoder/decoder.h"
 #include "erase.h"
 #include "gather.h"
 #include "jpeg.h"
@@ -15,9 +16,21 @@
 namespace tvcuda::cpu {
 namespace {
 
-constexpr Kernels kFamilies{
-    gather,  resample,           reduce,         blur,    sharpen, warp, add_noise, compress, erase,
-    measure, resample_as_pillow, warp_as_pillow, box_blur};
+constexpr Kernels kFamilies{gather,
+                            resample,
+                            reduce,
+                            blur,
+                            sharpen,
+                            warp,
+                            add_noise,
+                            compress,
+                            erase,
+                            measure,
+                            resample_as_pillow,
+                            warp_as_pillow,
+                            box_blur,
+                            decoder::inspect,
+                            decoder::decode};
 
 }  // namespace
 }  // namespace tvcuda::cpu

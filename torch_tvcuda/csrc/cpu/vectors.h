@@ -27,6 +27,7 @@ using Bytes = uint8_t __attribute__((vector_size(kBytes)));
 using Shorts = int16_t __attribute__((vector_size(kBytes)));
 using Ints = int32_t __attribute__((vector_size(kBytes)));
 using Bits = uint32_t __attribute__((vector_size(kBytes)));
+using Longs = uint64_t __attribute__((vector_size(kBytes)));
 using Floats = float __attribute__((vector_size(kBytes)));
 using Doubles = double __attribute__((vector_size(kBytes)));
 
@@ -37,8 +38,12 @@ TV_INLINE Bits load_quads(const uint8_t* base, const uint32_t* offsets);
 TV_INLINE Bytes pick(Bytes windows, Bytes choice);
 // sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
 TV_INLINE Ints add_pair_products(Ints sum, Shorts a, Shorts b);
-// Saturates. Each 16 bytes of the result are four lanes of each of `values` in turn.
-TV_INLINE Bytes pack(const Ints (&values)[4]);
+// Saturates. Each 16 bytes of the result come from the same 16 bytes of `a`, then of `b`.
+TV_INLINE Shorts narrowed(Ints a, Ints b);
+TV_INLINE Bytes narrowed(Shorts a, Shorts b);
+// Or kBytes if there is none.
+TV_INLINE int first_true(Bytes mask);
+TV_INLINE Shorts load_shorts(const uint8_t* from);
 TV_INLINE Bytes look_up(const uint8_t* table, Bytes levels);
 // b < a ? b : a, and b > a ? b : a. GCC would compile those to a comparison and a blend.
 TV_INLINE Floats minimum(Floats a, Floats b);
@@ -117,6 +122,22 @@ TV_INLINE Bytes pick(Bytes low, Bytes high, Bytes choice) {
   return choice < kPickZero ? __builtin_shuffle(low, high, choice) : Bytes{};
 }
 
+// Within each 16 bytes, takes the lanes of one half of `a` and `b` in turn.
+template <int kHalf, class Vector>
+TV_INLINE Vector zipped(Vector a, Vector b) {
+  constexpr int kCount = kBytes / sizeof a[0], kGroup = 16 / sizeof a[0];
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) TV_INLINE_LAMBDA {
+    return __builtin_shuffle(a, b,
+                             Vector{kLane / kGroup * kGroup +
+                                    (kHalf * kGroup + kLane % kGroup) / 2 + kLane % 2 * kCount...});
+  }(std::make_integer_sequence<int, kCount>());
+}
+
+// Saturates. Each 16 bytes of the result are four lanes of each of `values` in turn.
+TV_INLINE Bytes pack(const Ints (&values)[4]) {
+  return narrowed(narrowed(values[0], values[1]), narrowed(values[2], values[3]));
+}
+
 TV_INLINE Bytes saturate_to_bytes(const Ints (&values)[4]) {
   constexpr int kGroups = kLanes / 4;
   const Ints lanes = lane_numbers();
@@ -149,6 +170,7 @@ TV_INLINE void transpose(Vector (&square)[kRows]) {
   if constexpr (kBlock > 1) transpose<Vector, kRows, kBlock / 2>(square);
 }
 
+// In power.h.
 TV_INLINE Floats raise(Floats bases, float exponent);
 
 // Uninitialised and aligned, with room for the last vectors of a loop to overhang.
