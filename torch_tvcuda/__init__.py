@@ -10,6 +10,7 @@ from .inputs import packed
 from .inputs.collate import collate, uncollate
 from .inputs.packed import Packed
 from .routing import disable, displaced, enable, is_enabled
+from .sources.files import open_image
 
 __all__ = [
     "Compose",
@@ -20,6 +21,7 @@ __all__ = [
     "explain",
     "functional",
     "is_enabled",
+    "open_image",
     "transforms",
     "uncollate",
 ]

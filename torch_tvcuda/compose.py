@@ -122,7 +122,10 @@ def _run_on(
     device: torch.device, transforms: Sequence[Transform], inputs: tuple[Any, ...], randomness: Any, *observers: Any
 ) -> Any:
     device = torch.empty(0, device=device).device  # with its index
-    inputs = tree_map_only(Packed, lambda packed: packed.to(device, device.type == "cuda"), inputs)
+    # Files stay, since only their crops are to move.
+    inputs = tree_map_only(
+        Packed, lambda packed: packed if packed.holds_files() else packed.to(device, device.type == "cuda"), inputs
+    )
     result = _run(transforms, inputs, True, randomness, device, *observers)
     return tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), result)  # for one sample, which stayed
 

@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from ._compat.pytorch import OPERATOR_TYPES, tree_leaves, tree_map
 from .compose import Compose
 from .drivers.batch.batch import Batch
+from .drivers.batch.pillow import PillowColumn
 from .drivers.batch.pixels import PixelColumn
 from .drivers.checked import CheckedSample
 from .drivers.generators import Randomness
@@ -24,8 +25,11 @@ from .engine.constants import Dialect, Opcode, Unsupported
 from .engine.each import Each, smaller
 from .engine.launch import Launch
 from .engine.plan import Plan
+from .engine.reach import box_read_by
 from .engine.stages import Erase, Paste, Resize
 from .sources.arrays import is_foreign, is_read_only
+from .sources.jpeg import Box, JpegFile
+from .sources.pillow import FilePlan
 
 
 @dataclass(frozen=True)
@@ -137,8 +141,12 @@ class _ObservedSample(Sample):
         return _ObservedSample(self.listener, (image,), self.handed_back)
 
     def run_plans(self) -> None:
-        counts = [(plan, torch.tensor(math.prod(plan.source.shape[:-3]))) for plan in self.plans.values()]
-        with self.listener.told([launch for each in counts for launch in _launches(*each)]):
+        launches = []
+        for plan in self.plans.values():
+            if type(plan) is FilePlan and (plan.launches[0].crops or not plan.is_view()):
+                launches += _decoding([plan.file], [box_read_by(plan.launches[0])])
+            launches += _launches(plan, torch.tensor(math.prod(plan.source.shape[:-3])))
+        with self.listener.told(launches):
             super().run_plans()
 
     def fall_back(self, what: object, reason: str) -> None:
@@ -157,7 +165,11 @@ class _ObservedBatch(Batch):
 
     def run_plan(self, column: PixelColumn) -> None:
         frames = torch.tensor([math.prod(shape) for shape in column.leading]).expand(self.count)
-        with self.listener.told(_launches(column.plan, frames)):
+        launches = _launches(column.plan, frames)
+        if isinstance(column, PillowColumn) and launches:
+            first = next(launch for launch in column.plan.launches if launch.family != "view")
+            launches[:0] = _decoding(column.files, column.for_each_image(*box_read_by(first)))
+        with self.listener.told(launches):
             super().run_plan(column)
 
     def fall_back(self, transform: Any, reason: str) -> None:
@@ -166,6 +178,16 @@ class _ObservedBatch(Batch):
 
 def _fallback(what: object, reason: str) -> Fallback:
     return Fallback(what if isinstance(what, str) else getattr(what, "__name__", type(what).__name__), reason)
+
+
+def _decoding(files: Sequence[JpegFile | None], boxes: Sequence[Box]) -> list[KernelLaunch]:
+    crops = [(file, height * width) for file, (_, _, height, width) in zip(files, boxes) if file is not None]
+    if not crops:
+        return []
+    share = sum(pixels for _, pixels in crops) / sum(file.height * file.width for file, _ in crops)
+    work = f"{share:.0%} of the pixels of {len(crops)} JPEG file{'s' * (len(crops) > 1)}"
+    read, written = sum(len(file.data) for file, _ in crops), sum(file.channels * pixels for file, pixels in crops)
+    return [KernelLaunch("decode", work, read, written)]
 
 
 def _launches(plan: Plan, frames: torch.Tensor) -> list[KernelLaunch]:

@@ -63,6 +63,7 @@ def test_narrower_instruction_sets(capability):
         "operations/test_statistics.py",
         "csrc/test_exact_resize.py",
         "routing/test_v1.py",
+        "csrc/test_decoder.py",
         "drivers/test_per_sample.py",
         "-k",
         "not opcheck and not compile",

@@ -17,13 +17,13 @@ from torch_tvcuda.engine.plan import Plan
 from torch_tvcuda.engine.stages import Copy
 from torch_tvcuda.operations.pillow.records import PILLOW_OPERATIONS
 from torch_tvcuda.operations.records import ARGUMENT_ERRORS
-from torch_tvcuda.sources.pillow import as_pillow, extras_of, image_from, loaded_pixels
+from torch_tvcuda.sources.pillow import as_pillow, extras_of, image_from, pixels_or_file
 
 WARP_MODES = [Mode.NEAREST, Mode.BILINEAR, Mode.BICUBIC]
 
 
 def ours(name, image, arguments, backend, layout=0):
-    pixels = loaded_pixels(image)
+    pixels = pixels_or_file(image)[0]
     pixels = [pixels, pixels.contiguous(), pixels.permute(1, 2, 0).contiguous().permute(2, 0, 1)][layout]
     plan = Plan(backend.put(pixels))
     plan.add(PILLOW_OPERATIONS[name].lower(as_pillow(plan.spec, image.mode == "P"), *arguments))
@@ -180,4 +180,4 @@ def test_a_large_reduction_or_enlargement(size, resample, hardware):
     except Unsupported:
         assert IS_SIMD
     else:
-        assert torch.equal(loaded_pixels(actual), loaded_pixels(image.resize(*arguments)))
+        assert torch.equal(pixels_or_file(actual)[0], pixels_or_file(image.resize(*arguments))[0])

@@ -48,13 +48,19 @@ def pixels_of(image: PIL.Image.Image) -> torch.Tensor:
 
 def bytes_of(image: PIL.Image.Image) -> torch.Tensor:
     """The memory of an image that lies in one block. RGB takes four bytes a pixel."""
+    address, count, owner = memory_of(image)
+    memory = _BLOCK.from_address(address)
+    memory.owner = owner  # type: ignore[attr-defined]
+    return torch.frombuffer(memory, dtype=torch.uint8, count=count)
+
+
+def memory_of(image: PIL.Image.Image) -> tuple[int, int, object]:
+    """The address and the size of that memory, and an object that keeps it alive."""
     capsule = image.im.__arrow_c_array__()
     values = _ArrowArray.from_address(_address_in(capsule, b"arrow_array"))
     if image.mode == "RGB":
         values = _ArrowArray.from_address(values.children[0])
-    memory = _BLOCK.from_address(values.buffers[1])
-    memory.owner = capsule  # type: ignore[attr-defined]
-    return torch.frombuffer(memory, dtype=torch.uint8, count=values.length)
+    return values.buffers[1], values.length, capsule
 
 
 def same_pixels(first: PIL.Image.Image, second: PIL.Image.Image) -> bool:
@@ -65,11 +71,13 @@ def same_pixels(first: PIL.Image.Image, second: PIL.Image.Image) -> bool:
 
 def lies_in_one_block(image: PIL.Image.Image) -> bool:
     """If not, `pixels_of` copies it."""
-    width, height = image.size
-    size = width * height * (4 if image.mode == "RGB" else 1)
-    core = PIL.Image.core
     # A read-only image may lie in another object's memory, on which the export crashes.
-    return SHARES_MEMORY and not image.readonly and size <= core.get_block_size() and core.get_alignment() == 1
+    return not image.readonly and fits_one_block(image.mode, *image.size)
+
+
+def fits_one_block(mode: str, width: int, height: int) -> bool:
+    size, core = width * height * (4 if mode == "RGB" else 1), PIL.Image.core
+    return SHARES_MEMORY and size <= core.get_block_size() and core.get_alignment() == 1
 
 
 def without_pixels(mode: str, width: int, height: int) -> PIL.Image.Image:

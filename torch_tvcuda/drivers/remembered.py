@@ -5,6 +5,7 @@ changes only the first launch's window. Any other is one of a few, each of which
 """
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,10 +16,12 @@ from torchvision.tv_tensors import Image, Video
 from .._compat.pillow import TALLEST
 from .._compat.pytorch import NO_HOOKS, has_hooks
 from .._compat.tracing import is_compiling
-from ..engine.cache import MOST_PLANS, is_literal, plans, remember, traits
+from ..engine.cache import MOST_PLANS, Work, is_literal, plans, remember, traits
+from ..engine.reach import box_read_by
 from ..engine.stages import Resize
 from ..operations.records import ARGUMENT_ERRORS
-from ..sources.pillow import is_pillow, loaded_pixels, plan_for_pillow
+from ..sources.jpeg import Box, JpegFile, decoded
+from ..sources.pillow import is_pillow, pixels_or_file, plan_for_pillow
 from ..sources.tensors import unwrapped
 from .draws import chance
 from .rules import REMEMBERED, RULES, why_opaque
@@ -90,11 +93,12 @@ def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_ba
         return None
     images = given = inputs[0]
     kind: Any = type(given)
+    file = None
     if (kind is Image or kind is Video) and settings.takes_tv_tensors:
         images = unwrapped(given)
     elif kind is not torch.Tensor and settings.tries_on_pillow and is_pillow(given):
         try:
-            images, kind = loaded_pixels(given), (kind, given.mode, torch.get_default_dtype())
+            (images, file), kind = pixels_or_file(given), (kind, given.mode, torch.get_default_dtype())
         except ARGUMENT_ERRORS:
             return None
     if (source := traits(images)) is None or len(source[0]) < 3:
@@ -114,7 +118,7 @@ def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_ba
         source = _box_traits(source, box, cropper.size)
     moved, picked = (box, None) if settings.resizes_box else (None, box)
     if (known := plans.get(key := (settings, kind, source, picked, *skipped))) is not None:
-        return known(images, moved)
+        return known(file or images, moved)
 
     sample = _WatchedSample(inputs, handed_back)
     if is_pillow(sample.flatten()[0]):
@@ -129,7 +133,14 @@ def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_ba
         return sample.value()
     if moved is not None and not isinstance(plan.launches[0].core, Resize):  # Pillow's nearest resize is a warp
         return sample.value()
-    return remember(key, plan, type(sample.leaves[0]))(images)
+    work = remember(key, plan, type(sample.leaves[0]))
+    if file is not None:  # whose stand-in has other traits than any image's pixels
+        work = plans[key] = functools.partial(_from_file, work, box_read_by(plan.launches[0]))
+    return work(file or images)
+
+
+def _from_file(work: Work, planned: Box, file: JpegFile, moved: Box | None = None) -> torch.Tensor:
+    return work(decoded([file], [moved or planned])[0], moved)
 
 
 _LONGEST = 1 << 14  # below which no box meets a limit of the resize
@@ -141,7 +152,7 @@ def _box_traits(source: tuple[Any, ...], box: Sequence[int], size: Sequence[int]
     *_, channels, height, width = shape
     if (box[2] == size[0] and box[3] == size[1]) or max(size) > _LONGEST or box[2] > TALLEST * box[3]:
         return None  # a box of the wanted size has no resize in its plan
-    if strides in ((height * width, width, 1), (1, width * channels, channels), (1, width * 4, 4)):
+    if strides in ((height * width, width, 1), (1, width * channels, channels), (1, width * 4, 4), (0, 0, 0)):
         shape, strides = channels, strides[2]
     return shape, strides, box[2] == height, box[3] == width, *rest
 

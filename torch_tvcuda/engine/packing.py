@@ -59,6 +59,7 @@ class PerImagePacker(Packer):
     """For parameters of which some are tensors on `device`, with a value for each of `count` images."""
 
     repeats: Tensor | None = None  # how many frames take each row, for clips of different lengths
+    part: slice | None = None  # the images that a call takes, if not all
 
     def __init__(self, count: int, device: torch.device, traced_on: torch.device | None, readable: bool) -> None:
         self.count, self.device, self.traced_on = count, device, traced_on
@@ -90,7 +91,7 @@ class PerImagePacker(Packer):
         # Joining the fields end to end takes a quarter of the time of torch.stack.
         rows = torch.cat([self.each(field, dtype) for field in fields]).view(len(fields), self.count).T
         if self.repeats is None:
-            return rows
+            return rows if self.part is None else rows[self.part]
         return rows.repeat_interleave(self.repeats, 0, output_size=int(self.repeats.sum()))  # or it would ask a GPU
 
 

@@ -1,5 +1,6 @@
 """Tensors of different shapes in one buffer."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from torch.utils.data import get_worker_info
 from .._compat.pillow import copied_info
 from .._compat.pytorch import empty_shared
 from ..engine import families
+from ..sources.jpeg import JpegFile
 from ..sources.pillow import Extras, Picture, for_users
 from ..sources.tensors import plain
 from .columns import Column
@@ -32,7 +34,7 @@ _Item.__module__ = "torch_tvcuda.batch.collate"  # as stored pickles name it
 class Packed:
     """Tensors of different shapes in one `buffer`. It reads as a list of them, and moves as one tensor.
 
-    If it was made of PIL images, it reads as those.
+    If it was made of PIL images, it reads as those. It holds the JPEG files of those that have not been decoded.
     """
 
     __module__ = "torch_tvcuda"
@@ -44,7 +46,12 @@ class Packed:
         return Packed(self.buffer.pin_memory(), self._items)
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Packed":
+        if self.holds_files() and torch.device(device).type != "cpu":
+            return pack_pictures([each.without_file() for each in self.contents()]).to(device, non_blocking)
         return Packed(self.buffer.to(device=device, non_blocking=non_blocking), self._items)
+
+    def holds_files(self) -> bool:
+        return any(item.kind is bytes for item in self._items)
 
     def __len__(self) -> int:
         return len(self._items)
@@ -63,6 +70,10 @@ class Packed:
         return f"Packed({len(self)} tensors, {self.buffer.dtype}, {self.buffer.device})"
 
     def _view(self, item: _Item) -> Any:
+        if item.kind is bytes:
+            data = self.buffer.numpy()[item.offset : item.offset + item.shape[0]].tobytes()
+            file = JpegFile(data, *item.attributes["shape"])
+            return Picture(file.stand_in(), Extras(item.attributes["info"], None), file)
         view = self.buffer.as_strided(item.shape, item.strides, item.offset)
         if item.kind is PIL.Image.Image:
             return Picture(view, Extras(**item.attributes))
@@ -93,14 +104,23 @@ def pack_pictures(pictures: Sequence[Picture], pinned: bool = False) -> Packed:
     """For pictures of one mode. One launch copies them all, and drops the fourth byte that Pillow keeps for RGB."""
     items, end = [], 0
     for picture in pictures:
-        channels, height, width = shape = tuple(picture.pixels.shape)
-        strides = height * width, width, 1
+        _, height, width = shape = tuple(picture.pixels.shape)
         extras = picture.extras._replace(info=copied_info(picture.extras.info))
-        items.append(_Item(shape, strides, end, PIL.Image.Image, extras._asdict()))
-        end += channels * height * width + -channels * height * width % _ALIGNMENT
+        if picture.file is None:
+            items.append(_Item(shape, (height * width, width, 1), end, PIL.Image.Image, extras._asdict()))
+        else:
+            items.append(_Item((len(picture.file.data),), (1,), end, bytes, {"shape": shape, "info": extras.info}))
+        end += (size := math.prod(items[-1].shape)) + -size % _ALIGNMENT
     buffer = _buffer(pictures[0].pixels, end, pinned)
-    places = [buffer.as_strided(*item[:3]) for item in items]
-    families.gather_into(places, [picture.pixels for picture in pictures], None, None, None)
+    places, sources = [], []
+    for picture, item in zip(pictures, items):
+        if picture.file is None:
+            places.append(buffer.as_strided(*item[:3]))
+            sources.append(picture.pixels)
+        else:
+            buffer.numpy().data[item.offset : item.offset + item.shape[0]] = picture.file.data
+    if places:
+        families.gather_into(places, sources, None, None, None)
     return Packed(buffer, items)
 
 

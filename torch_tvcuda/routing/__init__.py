@@ -10,7 +10,7 @@ from types import ModuleType
 import torchvision
 
 from ..drivers.pending import Routing
-from . import kernels, pillow, pipelines, transformers
+from . import files, kernels, pillow, pipelines, transformers
 from .imports import ImportWatcher
 from .patch import Patch
 
@@ -64,7 +64,7 @@ def is_enabled() -> bool:
 def _torchvision_patches() -> list[Patch]:
     """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
     try:
-        return [*kernels.patches(), *pipelines.patches(), *pillow.patches()]
+        return [*kernels.patches(), *pipelines.patches(), *pillow.patches(), *files.patches()]
     except (AttributeError, KeyError) as error:
         raise RuntimeError(
             f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "

@@ -1,5 +1,6 @@
 """One replaced object."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,3 +16,9 @@ class Patch(NamedTuple):
 def replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Patch:
     original = getattr(owner, name)
     return Patch(setattr, owner, name, original, wrap(original))
+
+
+def wrapping(stock: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    functools.update_wrapper(ours, stock)
+    ours.fused_from = stock  # type: ignore[attr-defined]
+    return ours

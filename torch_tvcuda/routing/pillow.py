@@ -15,7 +15,7 @@ from ..operations.pillow.records import NEVER, PILLOW_OPERATIONS, why_no_plan
 from ..operations.records import ARGUMENT_ERRORS
 from ..sources.pillow import finish_as_pillow, is_pillow, plan_for_pillow
 from .copies import Kernel
-from .patch import Patch, replaced
+from .patch import Patch, replaced, wrapping
 
 _WORTH_A_COPY = ("Image.resize", "Image.filter", "adjust_hue", "adjust_sharpness")  # of an image in several blocks
 _MOST_PIXELS = {"autocontrast": 120_000, "equalize": 30_000}  # what we gain on these is Pillow's loops in Python
@@ -51,12 +51,6 @@ def _result(name: str, image: Any, arguments: Any, keywords: Any) -> PIL.Image.I
     return finish_as_pillow(plan, image) if stages else None
 
 
-def _wraps(stock: Kernel, ours: Kernel) -> Kernel:
-    functools.update_wrapper(ours, stock)
-    ours.fused_from = stock  # type: ignore[attr-defined]
-    return ours
-
-
 def _routing(name: str) -> Kernel:
     least, most = PILLOW_OPERATIONS[name].least_pixels, _MOST_PIXELS.get(name, NEVER)
 
@@ -68,7 +62,7 @@ def _routing(name: str) -> Kernel:
                     return result
             return stock(*arguments, **keywords)
 
-        return _wraps(stock, call)
+        return wrapping(stock, call)
 
     return route
 
@@ -83,7 +77,7 @@ def _routed_resize(stock: Kernel) -> Kernel:
         result = _result("Image.resize", self, (size, resample, box), {}) if is_plain else None
         return stock(self, size, resample, box, reducing_gap) if result is None else result
 
-    return _wraps(stock, resize)
+    return wrapping(stock, resize)
 
 
 def _is_idle(gap: Any, old: tuple[int, int], new: Any) -> bool:
@@ -138,7 +132,7 @@ def _deferring(kind: str) -> Kernel:
             vars(self).update(vars(_tiny_enhancer(exact_kind, stock)), image=image)
             self.degenerate = _Degenerate(name, stock, self)
 
-        return _wraps(stock, make)
+        return wrapping(stock, make)
 
     return route
 
@@ -157,4 +151,4 @@ def _routed_enhance(stock: Kernel) -> Kernel:
             return stock(self, factor)
         return _result(waiting.name, self.image, (factor,), {}) or stock(self, factor)
 
-    return _wraps(stock, enhance)
+    return wrapping(stock, enhance)

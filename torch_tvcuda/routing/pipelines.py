@@ -1,6 +1,5 @@
 """Fuses torchvision's pipelines: both its Composes, and the presets of its weights."""
 
-import functools
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from torchvision.transforms import functional as F  # noqa: F401
 from ..drivers.pending import Routing
 from ..drivers.rules import RULES, Rule
 from .copies import Kernel
-from .patch import Patch, replaced
+from .patch import Patch, replaced, wrapping
 
 
 def patches() -> list[Patch]:
@@ -20,10 +19,8 @@ def patches() -> list[Patch]:
 
 
 def _fused(rule: Rule, stock: Kernel) -> Kernel:
-    @functools.wraps(stock)
     def entry(self: Any, *args: Any, **kwargs: Any) -> Any:
         result = rule.run_whole(self, args) if Routing.is_on and args and not kwargs else NotImplemented
         return stock(self, *args, **kwargs) if result is NotImplemented else result
 
-    entry.fused_from = stock  # type: ignore[attr-defined]
-    return entry
+    return wrapping(stock, entry)

@@ -14,8 +14,11 @@ from ..engine.constants import MAX_SIDE, Opcode, Unsupported
 from ..engine.library import set_own_threads
 from ..engine.packing import EAGER
 from ..engine.plan import Plan
+from ..engine.reach import box_read_by
 from ..engine.spec import ImageSpec
 from ..engine.stages import Copy
+from .files import file_to_crop, waiting_image
+from .jpeg import JpegFile, decoded
 
 MODES = ("RGB", "L", "P")
 _ON_LEVELS = (Opcode.INVERT, Opcode.POSTERIZE, Opcode.SOLARIZE, Opcode.PILLOW_BRIGHTNESS)
@@ -29,14 +32,34 @@ class Extras(NamedTuple):
 
 
 class Picture:
-    """A PIL image whose pixels are a tensor, on any device. A batch holds these, and no user sees one."""
+    """A PIL image whose pixels are a tensor, on any device. A batch holds these, and no user sees one.
 
-    def __init__(self, pixels: Tensor, extras: Extras) -> None:
-        self.pixels, self.extras = pixels, extras
+    With a `file`, the tensor only stands for the pixels.
+    """
+
+    def __init__(self, pixels: Tensor, extras: Extras, file: JpegFile | None = None) -> None:
+        self.pixels, self.extras, self.file = pixels, extras, file
         _, self.height, self.width = pixels.shape
 
     def image(self) -> PIL.Image.Image:
+        if self.file is not None:
+            return waiting_image(self.file, self.extras.info)
         return image_from(self.pixels.cpu(), self.extras)
+
+    def without_file(self) -> "Picture":
+        return self if self.file is None else Picture(pixels_of(self.file.whole_image()), self.extras)
+
+
+class FilePlan(Plan):
+    """Decodes only what its first launch reads."""
+
+    def __init__(self, file: JpegFile) -> None:
+        super().__init__(file.stand_in())
+        self.file = file
+
+    def run(self) -> Tensor:
+        [self.source] = decoded([self.file], [box_read_by(self.launches[0])])
+        return super().run()
 
 
 def for_users(item: Any) -> Any:
@@ -49,19 +72,20 @@ def is_pillow(value: Any) -> bool:
     return kind is PIL.Image.Image or (issubclass(kind, PIL.Image.Image) and kind.__module__.startswith("PIL."))
 
 
-def loaded_pixels(image: Any) -> Tensor:
-    """The pixels of a PIL image that the kernels cover, or Unsupported with the reason."""
+def pixels_or_file(image: Any) -> tuple[Tensor, JpegFile | None]:
+    """The pixels of a PIL image that the kernels cover, or its file and a stand-in; or Unsupported with the reason."""
     if not is_pillow(image):
         raise Unsupported(f"the input is a {type(image).__name__}")
     if is_compiling() or is_intercepted() or has_dispatch_mode():
         raise Unsupported("a trace cannot hold a PIL image")
-    image.load()
+    if (file := file_to_crop(image)) is None:
+        image.load()
     width, height = image.size
     if image.mode not in MODES or not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
         raise Unsupported(f"the input is a PIL image of mode {image.mode} and size {image.size}")
     if "transparency" in image.info:
         raise Unsupported("the input is a PIL image with a transparent colour")
-    return pixels_of(image)
+    return pixels_of(image) if file is None else file.stand_in(), file
 
 
 def extras_of(image: PIL.Image.Image) -> Extras:
@@ -72,7 +96,10 @@ def extras_of(image: PIL.Image.Image) -> Extras:
 
 
 def picture_of(image: Any) -> Picture:
-    return image if type(image) is Picture else Picture(loaded_pixels(image), extras_of(image))
+    if type(image) is Picture:
+        return image
+    pixels, file = pixels_or_file(image)
+    return Picture(pixels, extras_of(image), file)
 
 
 def as_pillow(spec: ImageSpec, has_palette: bool) -> ImageSpec:
@@ -81,7 +108,8 @@ def as_pillow(spec: ImageSpec, has_palette: bool) -> ImageSpec:
 
 
 def plan_for_pillow(image: PIL.Image.Image) -> Plan:
-    plan = Plan(loaded_pixels(image))
+    pixels, file = pixels_or_file(image)
+    plan = Plan(pixels) if file is None else FilePlan(file)
     plan.follows_strides = True
     as_pillow(plan.spec, image.mode == "P")
     return plan

@@ -28,6 +28,7 @@ using Kernel = void (*)(const FamilyJob&, int image, int top, int bottom);
 
 struct JpegShape {
   int channels, height, width;
+  int metadata_end;  // of the last comment or application segment
 };
 
 // All zeros, unless the file is one that we decode, and that libjpeg would read without an error.

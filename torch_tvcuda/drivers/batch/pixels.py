@@ -17,6 +17,7 @@ from ..._compat.pytorch import DisableTorchFunctionSubclass
 from ...engine.constants import DTYPES, MAX_SIDE, Unsupported
 from ...engine.each import Each, varies
 from ...engine.emitter import run_into
+from ...engine.launch import Launch
 from ...engine.plan import PerImagePlan
 from ...engine.spec import ImageSpec
 from ...engine.stages import Erase
@@ -95,9 +96,9 @@ class PixelColumn(Column):
         return sides.int().split(self.count)
 
     def sizes(self) -> list[tuple[int, int]]:
-        return self._each_size(self.plan.spec.height, self.plan.spec.width)
+        return self.for_each_image(self.plan.spec.height, self.plan.spec.width)
 
-    def _each_size(self, *sides: Each) -> list[Any]:
+    def for_each_image(self, *sides: Each) -> list[Any]:
         return list(zip(*[side.tolist() if isinstance(side, Tensor) else [side] * self.count for side in sides]))
 
     def spec(self, height: Each, width: Each) -> ImageSpec:
@@ -110,7 +111,7 @@ class PixelColumn(Column):
         if self.stacks and not varies(height, width):
             return [(self.count, *self.leading[0], channels, height, width)]
         leading = self.leading * (self.count // len(self.leading))
-        return [(*frames, channels, *size) for frames, size in zip(leading, self._each_size(height, width))]
+        return [(*frames, channels, *size) for frames, size in zip(leading, self.for_each_image(height, width))]
 
     def _empty(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
         if not self.interleaved:
@@ -131,10 +132,13 @@ class PixelColumn(Column):
                 out = [self._empty(shape, launch.dtype) for shape in shapes]
                 self.is_dense = len(shapes[0]) > len(self.leading[0]) + 3
             if draws.repeats is None or draws.repeats.any():
-                run_into(launch, out, self.tensors, draws)
+                self.launch(launch, out, draws)
             self.tensors = out
         spec.source = self.tensors[0]
         self.plan = PerImagePlan(spec)
+
+    def launch(self, launch: Launch, out: list[Tensor], draws: BatchDraws) -> None:
+        run_into(launch, out, self.tensors, draws)
 
     def should_stack(self) -> bool:
         spec = self.plan.spec

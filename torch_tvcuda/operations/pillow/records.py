@@ -14,6 +14,7 @@ from ...engine.constants import Unsupported
 from ...engine.each import Each
 from ...engine.spec import ImageSpec
 from ...engine.stages import Stage
+from ...sources.files import file_to_crop
 from ...sources.pillow import finish_as_pillow, plan_for_pillow
 
 Lowering = Callable[..., list[Stage]]
@@ -54,7 +55,7 @@ def why_no_plan(name: str, image: PIL.Image.Image, arguments: Any, keywords: Any
     (width, height), mode = image.size, image.mode
     pixels = width * height if mode == "RGB" else width * height // 6 * (mode == "L" and name not in _QUICK_ON_GREY)
     is_worth_it = (pixels if weigh is None else weigh(pixels, *arguments, **keywords)) >= least
-    return None if is_worth_it else "Pillow is as fast on this PIL image"
+    return None if is_worth_it or file_to_crop(image) else "Pillow is as fast on this PIL image"
 
 
 def other_arithmetic(name: str) -> str:

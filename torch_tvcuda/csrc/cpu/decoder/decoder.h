@@ -135,7 +135,8 @@ void write_row(const uint8_t* luma, const uint8_t* blue, const uint8_t* red,
 
 JpegShape inspect(const uint8_t* bytes, int64_t size) {
   File file;
-  return file.read({bytes, size}) ? JpegShape{file.channels, file.height, file.width} : JpegShape{};
+  if (!file.read({bytes, size})) return {};
+  return {file.channels, file.height, file.width, file.metadata_end};
 }
 
 bool decode(const JpegRegion& region) {

@@ -23,7 +23,7 @@ struct Component {
 
 class File {
  public:
-  int channels = 0, height, width;
+  int channels = 0, height, width, metadata_end = 0;
   Component components[3];
   Code dc_codes[4], ac_codes[4];
   uint16_t steps[4][kCoefficients];  // of quantisation, in zigzag order
@@ -32,6 +32,7 @@ class File {
 
   bool read(Span file) {
     if (file.size < 2 || file.size > kLargest || file.word(0) != 0xffd8) return false;
+    const uint8_t* const start = file.data;
     for (file = file.from(2); file.size >= 4;) {
       const int marker = file.word(0), length = file.word(2);
       if (length < 2 || length > file.size - 2) return false;
@@ -39,6 +40,7 @@ class File {
       file = file.from(2 + length);
       if (marker == 0xffda) return read_scan_header(segment) && find_intervals(file);
       if (!read_segment(marker, segment)) return false;
+      if (marker >= 0xffe0) metadata_end = file.data - start;
     }
     return false;
   }

@@ -1,0 +1,34 @@
+"""Lets Pillow's JPEG files wait, so that a pipeline can decode only its crop."""
+
+from typing import Any
+
+import PIL.Image
+from PIL import ImageFile
+
+from ..sources.files import OPENED_TYPES, waiting_file, waiting_image
+from .copies import Kernel
+from .patch import Patch, replaced, wrapping
+
+
+def patches() -> list[Patch]:
+    return [replaced(PIL.Image.Image, "convert", _waiting_convert), replaced(ImageFile.ImageFile, "load", _our_load)]
+
+
+def _waiting_convert(stock: Kernel) -> Kernel:
+    def convert(self: Any, mode: Any = None, *arguments: Any, **keywords: Any) -> Any:
+        if mode in ("RGB", self.mode) and not (arguments or keywords) and "transparency" not in self.info:
+            file = waiting_file(self)
+            if file is not None and not file.was_cropped:
+                return waiting_image(file.read_as(len(mode)), self.info)
+        return stock(self, mode, *arguments, **keywords)
+
+    return wrapping(stock, convert)
+
+
+def _our_load(stock: Kernel) -> Kernel:
+    def load(self: Any) -> Any:
+        if self.tile and type(self) in OPENED_TYPES:
+            waiting_file(self)  # which Pillow's own code then asks for its pixels
+        return stock(self)
+
+    return wrapping(stock, load)
