@@ -3,6 +3,7 @@
 import functools
 import subprocess
 import sys
+from unittest import mock
 
 import PIL.Image
 import pytest
@@ -25,8 +26,11 @@ MODELS = {
 
 
 def downloaded(function, *arguments, **keywords):
+    hub = pytest.importorskip("huggingface_hub.constants")
     try:
-        return function(*arguments, **keywords)
+        # The hub's client overflows on a timeout of several weeks, which an environment may set to mean "never".
+        with mock.patch.object(hub, "HF_HUB_ETAG_TIMEOUT", min(hub.HF_HUB_ETAG_TIMEOUT, 86_400)):
+            return function(*arguments, **keywords)
     except OSError as error:
         pytest.skip(f"needs a download: {error}")
 
