@@ -24,7 +24,7 @@ FILES = int(os.environ.get("TVCUDA_FILES", "1000"))
 @pytest.fixture
 def pillows_share(cpu):
     """Counts the files that go to Pillow after all."""
-    assert jpeg._is_as_pillows()
+    assert jpeg.decodes_as_pillow()
     with mock.patch.object(JpegFile, "decoded_by_pillow", autospec=True, side_effect=JpegFile.decoded_by_pillow) as spy:
         yield spy
 
@@ -88,7 +88,7 @@ def test_a_small_file_cannot_ask_for_much_memory():
 def test_a_box_outside_the_image_is_refused():
     data, pixels = photo(), torch.zeros(3, 150, 200, dtype=torch.uint8)
     for box in [(-1, 0, 9, 9), (0, -1, 9, 9), (0, 0, 0, 9), (142, 0, 9, 9), (0, 192, 9, 9)]:
-        jpeg._decode(region := jpeg._Region(data, len(data), pixels.data_ptr(), 3, *box), 1)
+        jpeg.decode_regions(region := jpeg._Region(data, len(data), pixels.data_ptr(), 3, *box), 1)
         assert not region.is_decoded and not pixels.any()
 
 

@@ -40,10 +40,12 @@ class Reporting:
 def test_workers_run_our_kernels_on_one_thread_with_their_own_draws(start, persistent):
     dataset = Reporting()
     torch_tvcuda.functional.resize(dataset.image, 1000)  # so that the parent has used its threads
+    is_inherited = persistent
+    torch_tvcuda.enable() if is_inherited else None
     loader = DataLoader(
         dataset,
         num_workers=2,
-        worker_init_fn=torch_tvcuda.enable,
+        worker_init_fn=None if is_inherited else torch_tvcuda.enable,
         multiprocessing_context=start,
         persistent_workers=persistent,
         timeout=120,

@@ -288,7 +288,7 @@ def test_normalize_broadcasts_one_channel(backend):
 
 
 @pytest.mark.parametrize(
-    "images", [noise((3, 8, 9), torch.float64), torch.ones(3, 8, 9, dtype=torch.int16), torch.ones(0, 3, 8, 9)]
+    "images", [noise((3, 8, 9), torch.float64), torch.ones(3, 8, 9, dtype=torch.int8), torch.ones(0, 3, 8, 9)]
 )
 def test_what_we_do_not_cover_runs_on_torchvision(images, cpu):
     with cpu.must_launch(0):

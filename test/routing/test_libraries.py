@@ -1,27 +1,33 @@
 """transformers and timm under enable(), with their published models."""
 
+import contextlib
 import functools
+import io
+import random
 import subprocess
 import sys
 from unittest import mock
 
+import numpy as np
 import PIL.Image
 import pytest
 import torch
+from jpeg_files import photo
+from pictures import ROUNDS
 from replay import ragged
+from torch.utils._pytree import tree_leaves
 
 import torch_tvcuda
-from torch_tvcuda._compat import processors
 from torch_tvcuda.check.pipelines import LEVEL
 
 photos, timm, transformers = map(pytest.importorskip, ("skimage.data", "timm", "transformers"))
-TorchvisionBackend = pytest.importorskip("transformers.image_processing_backends").TorchvisionBackend
 
+SUFFIX = "Fast" * transformers.__version__.startswith("4.")  # of the processors that use torchvision
 MODELS = {
     "google/vit-base-patch16-224": 1,
     "facebook/dinov2-small": 1,
     "microsoft/resnet-50": 1,
-    "facebook/detr-resnet-50": None,
+    "facebook/detr-resnet-50": 1,
 }
 
 
@@ -37,7 +43,11 @@ def downloaded(function, *arguments, **keywords):
 
 @functools.cache
 def load(name):
-    return downloaded(transformers.AutoImageProcessor.from_pretrained, name)
+    return downloaded(transformers.AutoImageProcessor.from_pretrained, name, **{"use_fast": True} if SUFFIX else {})
+
+
+def made(name):
+    return getattr(transformers, f"{name}ImageProcessor{SUFFIX}")()
 
 
 @functools.cache
@@ -90,7 +100,7 @@ def test_a_video_processor(cpu):
 
 
 def test_a_processor_that_we_do_not_know_runs_its_own_code(cpu):
-    class Doubling(transformers.ViTImageProcessor):
+    class Doubling(type(made("ViT"))):
         def resize(self, image, **options):
             assert type(image) is torch.Tensor
             return super().resize(image, **options) // 2 + super().resize(image.flip(-1), **options) // 2
@@ -98,13 +108,55 @@ def test_a_processor_that_we_do_not_know_runs_its_own_code(cpu):
     assert_same(lambda: Doubling()(photographs(), return_tensors="pt"), cpu)
 
 
-def test_a_release_that_we_do_not_know_is_left_alone(monkeypatch):
-    before = dict(vars(TorchvisionBackend))
-    with torch_tvcuda.enable():
-        assert dict(vars(TorchvisionBackend)) != before
-    monkeypatch.setattr(processors, "_KNOWN", {})
-    with torch_tvcuda.enable():
-        assert dict(vars(TorchvisionBackend)) == before
+@pytest.mark.parametrize(("name", "launches"), [("Sam", 1), ("Siglip2", 4), ("Qwen2VL", 4), ("LlavaNext", None)])
+def test_padded_and_patched_results(name, launches, hardware):
+    images = [hardware.put(image.contiguous()) for image in photographs()]
+    assert_same(lambda: made(name)(images, return_tensors="pt"), hardware, launches)
+
+
+def test_a_jpeg_file_that_is_waiting(cpu):
+    assert_same(lambda: made("ViT")([PIL.Image.open(io.BytesIO(photo())).convert("RGB")], return_tensors="pt"), cpu, 1)
+
+
+def every_processor():
+    for name in sorted(dir(transformers)):
+        if name.endswith((f"ImageProcessor{SUFFIX}", "VideoProcessor")) and not name.startswith(("Auto", "Base")):
+            with contextlib.suppress(Exception):  # it needs arguments, or another package
+                yield name, getattr(transformers, name)()
+
+
+def outcome(processor, inputs):
+    torch.manual_seed(0), random.seed(0), np.random.seed(0)
+    try:
+        result = processor(inputs, return_tensors="pt")
+    except Exception as error:
+        return [type(error)]
+    leaves = tree_leaves(dict(result) if hasattr(result, "keys") else result)
+    return [each if torch.is_tensor(each) else repr(each) for each in leaves]
+
+
+def is_same(actual, wanted):
+    if type(actual) is not type(wanted) or not torch.is_tensor(wanted):
+        return type(actual) is type(wanted) and actual == wanted
+    strides = [[stride for stride, size in zip(each.stride(), each.shape) if size > 1] for each in (actual, wanted)]
+    return strides[0] == strides[1] and actual.dtype == wanted.dtype and torch.equal(actual, wanted)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="exact only with AVX2")
+def test_every_processor_that_has_defaults_is_unchanged(cpu):
+    tensors = [image[:, : 150 + 31 * index, :200].contiguous() for index, image in enumerate(photographs()[:2])]
+    originals, changed, fused = [each.clone() for each in tensors], [], 0
+    for number, (name, processor) in enumerate(every_processor()):
+        arrays = [each.permute(1, 2, 0).contiguous().numpy() for each in tensors]
+        inputs = [tensors, arrays, list(map(PIL.Image.fromarray, arrays))][(number + ROUNDS) % 3]
+        inputs = [torch.stack([each] * 4) for each in tensors[:1]] if "VideoProcessor" in name else inputs
+        wanted = outcome(processor, inputs)
+        with torch_tvcuda.enable(), cpu.launches() as launches:
+            actual = outcome(processor, inputs)
+        changed += [name] * (len(actual) != len(wanted) or not all(map(is_same, actual, wanted)))
+        fused += any(launch.endswith("_into") for launch in launches)
+    assert changed == [] and fused > 50 and all(map(torch.equal, tensors, originals))
 
 
 def test_enabling_first_works_and_imports_nothing():
@@ -112,11 +164,11 @@ def test_enabling_first_works_and_imports_nothing():
         "import sys, torch, torch_tvcuda\n"
         "torch_tvcuda.enable()\n"
         "assert not {'transformers', 'timm'} & set(sys.modules)\n"
-        "from transformers import ViTImageProcessor\n"
+        f"from transformers import ViTImageProcessor{SUFFIX} as ViTImageProcessor\n"
         "with torch.profiler.profile() as profile: ViTImageProcessor()([torch.ones(3, 9, n) for n in (7, 8)])\n"
         "assert [each.name for each in profile.events() if 'tvcuda' in each.name].count('tvcuda::resample_into')\n"
         "torch_tvcuda.disable()\n"
-        "assert 'torch_tvcuda' not in ViTImageProcessor._preprocess.__code__.co_filename\n"
+        "assert 'torch_tvcuda' not in ViTImageProcessor.preprocess.__code__.co_filename\n"
         "assert not [each for each in sys.meta_path if 'torch_tvcuda' in type(each).__module__]"
     )
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)

@@ -35,8 +35,8 @@ TRAIN = [v2.RandomResizedCrop(48), v2.RandomHorizontalFlip(), *TO_MODEL]
 @pytest.fixture
 def boxes():
     """Lists what the decoder is asked for. Every other byte of its buffer is noise."""
-    assert jpeg._is_as_pillows()
-    asked, decode, empty = [], jpeg._decode, torch.empty
+    assert jpeg.decodes_as_pillow()
+    asked, decode, empty = [], jpeg.decode_regions, torch.empty
 
     def spy(regions, count):
         decode(regions, count)
@@ -47,7 +47,7 @@ def boxes():
     def poisoned(*arguments, **keywords):
         return empty(*arguments, **keywords).random_(generator=torch.Generator())
 
-    with mock.patch.multiple(jpeg, _decode=spy, torch=mock.Mock(wraps=torch, uint8=torch.uint8, empty=poisoned)):
+    with mock.patch.multiple(jpeg, decode_regions=spy, torch=mock.Mock(wraps=torch, uint8=torch.uint8, empty=poisoned)):
         yield asked
 
 
@@ -212,7 +212,7 @@ def test_another_libjpeg_keeps_its_files(monkeypatch):
     monkeypatch.setattr(
         jpeg.JpegFile, "decoded_by_pillow", lambda file: PIL.Image.new("RGB", (file.width, file.height))
     )
-    monkeypatch.setattr(jpeg, "_is_as_pillows", jpeg._is_as_pillows.__wrapped__)
+    monkeypatch.setattr(jpeg, "decodes_as_pillow", jpeg.decodes_as_pillow.__wrapped__)
     assert waiting_file(open_image(FILES["plain"])) is None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch._C import DisableTorchFunction, DisableTorchFunctionSubclass, _are_functorch_transforms_active, _is_tracing
 from torch._C import _dispatch_call_boxed as call_boxed
+from torch._C import _is_alias_of as are_aliases
 from torch._C import _is_torch_function_mode_enabled as has_function_mode
 from torch._C import _len_torch_dispatch_stack as has_dispatch_mode
 from torch._subclasses.fake_tensor import FakeTensor
@@ -34,6 +35,19 @@ DRAWS = frozenset(
 )
 
 
+parse_to = torch._C._nn._parse_to  # Tensor.to's arguments, to a device, a dtype, non_blocking and a memory format
+
+
+def without_storage(kind: Any, like: torch.Tensor, device: torch.device) -> Any:
+    return torch.Tensor._make_wrapper_subclass(kind, like.shape, like.stride(), dtype=like.dtype, device=device)
+
+
+def suggest_memory_format(tensor: torch.Tensor) -> torch.memory_format:
+    """The format in which torch makes what it joins or pads."""
+    is_planar = tensor.ndim not in (4, 5) or tensor.stride(1) > tensor.stride(-1)
+    return torch.contiguous_format if is_planar else torch._prims_common.suggest_memory_format(tensor)
+
+
 def our_operators() -> list[str]:
     return [name for name in torch._C._dispatch_get_all_op_names() if name.startswith("tvcuda::")]
 
@@ -44,6 +58,10 @@ def has_cuda_kernel(operator: str) -> bool:
 
 # Of an operator. Calling its handle with call_boxed skips the search for __torch_function__.
 handle_of, schema_of = attrgetter("_handle"), attrgetter("_schema")
+
+
+def lend_handle(operator: Any, wrapper: Any) -> None:
+    wrapper._handle = operator._handle
 
 
 def has_interceptor_or_mode() -> bool:
@@ -68,6 +86,11 @@ def has_hooks(attributes: dict[str, Any]) -> Any:
 def empty_shared(like: torch.Tensor, count: int) -> torch.Tensor:
     """In memory that another process can take without a copy."""
     return like.new_empty(0).set_(torch.UntypedStorage._new_shared(count * like.itemsize))
+
+
+def inherited_settings() -> dict[str, Any]:
+    """multiprocessing pickles a copy of these with every process that this one starts."""
+    return multiprocessing.current_process()._config  # type: ignore[attr-defined]
 
 
 def is_starting_a_spawned_worker() -> bool:

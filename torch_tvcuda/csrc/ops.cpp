@@ -111,6 +111,11 @@ TORCH_LIBRARY_IMPL(tvcuda, Autograd, library) {
 
 TORCH_LIBRARY_IMPL(tvcuda, CPU, library) { implement_families<CpuBackend>(library); }
 
+// For a result that several calls fill.
+extern "C" C10_EXPORT void tvcuda_prefer_huge_pages(const uint8_t* memory, int64_t size) {
+  CpuBackend::prefer_huge_pages(memory, memory + size);
+}
+
 #ifdef TV_WITH_CUDA
 TORCH_LIBRARY_IMPL(tvcuda, CUDA, library) { implement_families<CudaBackend>(library); }
 

@@ -109,8 +109,7 @@ class Sample:
             self.run_plans()
         try:
             plan = self.plans.get(index) or plan_for(self.leaves[index])
-            plan.spec.dialect = operation.dialect
-            plan.add(operation.lower(plan.spec, *arguments, **keywords))
+            operation.add_to(plan, arguments, keywords)
         except self.handed_back as error:
             reason = error.args[0]
         else:

@@ -69,6 +69,25 @@ def _view(images: torch.Tensor) -> torch.Tensor:
     return images
 
 
+def _as_bits_of(images: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return images.view(dtype)
+
+
+def _as_dtype(images: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return images.to(dtype)
+
+
+def _as_floats(images: torch.Tensor, box: Crop) -> torch.Tensor:
+    """Only the box gets its values."""
+    top, left, height, width = box
+    floats, part = (
+        torch.empty_like(images, dtype=torch.float32),
+        (..., slice(top, top + height), slice(left, left + width)),
+    )
+    floats[part].copy_(images[part])
+    return floats
+
+
 def _transpose(images: torch.Tensor) -> torch.Tensor:
     return images.mT
 

@@ -1,12 +1,12 @@
 """The planner: folds stages into as few launches as give the same pixels."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import torch
 from torch import Tensor
 
 from .._compat.pytorch import has_function_mode
-from .constants import MAX_PADDING, MAX_STEPS, Border, Dialect, Opcode, Reduction, Unsupported
+from .constants import DTYPES, MAX_PADDING, MAX_STEPS, Border, Dialect, Opcode, Reduction, Unsupported
 from .each import Each, same
 from .emitter import call_of
 from .families import Call, run
@@ -33,6 +33,7 @@ from .stages import (
     Strides,
     Transpose,
     Warp,
+    WholeNumbers,
 )
 
 
@@ -40,6 +41,7 @@ class Plan:
     """An image and the launches that are still to run on it."""
 
     launch_type = Launch
+    dtypes: Container[torch.dtype] = DTYPES
     follows_strides = False  # whether the result also takes rare orders of memory, which a trace cannot give
     follows_layout = True
     transposes = False
@@ -53,7 +55,7 @@ class Plan:
             raise Unsupported(f"images must have shape (..., C, H, W), got {tuple(images.shape)}")
         self.source = images
         self.spec = spec = ImageSpec(images, is_mask)
-        spec.check_limits()
+        spec.check_limits(self.dtypes)
         self.launches = [Launch(spec)]
         self.overwrites_source = False  # if so, run it before adding more
 
@@ -108,6 +110,8 @@ class Plan:
                 overwrites = self._can_overwrite_source()
                 self.add(stage.steps)
                 self.launches[-1].in_place = self.overwrites_source = overwrites
+            elif isinstance(stage, WholeNumbers):
+                spec.dtype = stage.dtype
             else:
                 self._add_core(stage)
 

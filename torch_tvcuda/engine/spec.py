@@ -1,6 +1,7 @@
 """The description of an image that has not been computed yet."""
 
 import math
+from collections.abc import Container
 
 import torch
 
@@ -77,8 +78,8 @@ class ImageSpec:
         other.is_pillow, other.has_palette = self.is_pillow, self.has_palette
         return other
 
-    def check_limits(self) -> None:
-        if self.dtype not in DTYPES:
+    def check_limits(self, dtypes: Container[torch.dtype] = DTYPES) -> None:
+        if self.dtype not in dtypes:
             raise Unsupported(f"images must be uint8, float16, bfloat16 or float32, got {self.dtype}")
         if not (self.channels <= MAX_CHANNELS and 0 < self.height <= MAX_SIDE and 0 < self.width <= MAX_SIDE):
             limits = f"at most {MAX_CHANNELS} channels and sides of 1 to {MAX_SIDE}"

@@ -72,6 +72,12 @@ class ForgetInfo(NamedTuple):
     applies: Each = True
 
 
+class WholeNumbers(NamedTuple):
+    """Says that the floats before it are the values of an integer dtype that the kernels lack."""
+
+    dtype: torch.dtype
+
+
 class Step(NamedTuple):
     """One step of a pixel program. It rounds to `dtype`, and has one operand or one a channel."""
 
@@ -170,4 +176,4 @@ class Transpose(NamedTuple):
 # A launch has at most one core. These run a pixel program afterwards, and the others are calls of their own.
 ProgramCore = Resize | Reduce | Blur | BoxBlur | Sharpen | Warp | Remap | Operands | AddNoise | Compress
 Core = ProgramCore | SelectChannels | Paste | Erase | Transpose
-Stage = Core | Crop | Pad | Flip | Channels | Copy | Strides | ForgetInfo | Step | InPlace
+Stage = Core | Crop | Pad | Flip | Channels | Copy | Strides | ForgetInfo | WholeNumbers | Step | InPlace

@@ -16,8 +16,10 @@ from ..engine.constants import Dialect, Unsupported
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec
 from ..engine.stages import Stage
+from ..sources.sixteen import SIXTEEN_BITS
 from ..sources.tensors import IMAGE_TYPES, WRAPPED_TYPES, check_covered, finish, plain, plan_for
 from ..sources.wide import moved_as_bytes
+from . import sixteen
 
 Lowering = Callable[..., list[Stage]]
 Function = Callable[..., Any]
@@ -47,11 +49,19 @@ class Operation:
         if (key := key_of(self, inpt, arguments, keywords)) is not None and (known := plans.get(key)) is not None:
             return known
         plan = self.begin(inpt)
-        plan.spec.dialect = self.dialect
-        plan.add(self.lower(plan.spec, *arguments, **keywords))
+        self.add_to(plan, arguments, keywords)
         if key is None or not can_remember(plan, (arguments, keywords)):
             return partial(finish, plan)
         return remember(key, plan)
+
+    def add_to(self, plan: Plan, arguments: Any, keywords: Any) -> None:
+        """The plan is unchanged if this raises an error."""
+        spec = plan.spec
+        spec.dialect = self.dialect
+        if spec.dtype not in SIXTEEN_BITS:
+            return plan.add(self.lower(spec, *arguments, **keywords))
+        sixteen.check_covered(self.name, spec)
+        plan.add(sixteen.with_rounding(self.lower(spec, *arguments, **keywords), spec.dtype))
 
     def on_torchvision(self, inpt: Any, /, *arguments: Any, **keywords: Any) -> Any:
         function = getattr(stock if self.dialect == Dialect.V2 else v1_kernels, self.name)

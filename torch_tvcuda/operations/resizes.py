@@ -156,7 +156,7 @@ def resize_stage(
     fixed_point = not is_v1 and (_BILINEAR_IS_FIXED_POINT or mode != "bilinear")
     # torch's CPU has two kernels for each of these two filters.
     if kind in (Filter.NEAREST_EXACT, Filter.BILINEAR) and image.source.is_cpu:
-        is_cast = kind == Filter.BILINEAR and image.dtype != torch.float32
+        is_cast = image.dtype != torch.float32 and (kind == Filter.BILINEAR or image.dtype != torch.uint8)
         is_packed = image.interleaved and (gapless or is_cast) and image.channels > 3
         by_pixels = is_packed or surely(height + width <= _SMALL)
         if kind == Filter.NEAREST_EXACT:

@@ -9,6 +9,7 @@ from torchvision.transforms.v2 import functional as stock
 from ..engine.constants import DTYPES, MAX_CHANNELS, Opcode, Unsupported
 from ..engine.spec import ImageSpec
 from ..engine.stages import Channels, InPlace, Stage, Step
+from ..sources.sixteen import SIXTEEN_BITS
 from .arguments import broadcasts, numbers, v1_needs
 from .records import Function, InV1, operation
 
@@ -59,6 +60,10 @@ def to_dtype(image: ImageSpec, dtype: torch.dtype = torch.float32, scale: bool =
         return []
     if dtype not in DTYPES:
         raise Unsupported(f"dtype must be uint8, float16, bfloat16 or float32, got {dtype}")
+    if image.dtype in SIXTEEN_BITS and dtype == torch.uint8:
+        raise Unsupported(f"the kernels do not convert {image.dtype} to uint8")
+    if image.dtype in SIXTEEN_BITS and scale:
+        return [Step(Opcode.MULTIPLY, dtype, (1 / torch.iinfo(image.dtype).max,))]
     return [*scaling(image.dtype, dtype)] if scale and not image.is_mask else [Step(Opcode.ROUND, dtype)]
 
 

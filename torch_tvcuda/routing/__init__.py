@@ -10,7 +10,8 @@ from types import ModuleType
 import torchvision
 
 from ..drivers.pending import Routing
-from . import files, kernels, pillow, pipelines, transformers
+from . import detection, files, kernels, pillow, pipelines, transformers
+from .children import leave_children, run_in_children
 from .imports import ImportWatcher
 from .patch import Patch
 
@@ -33,14 +34,15 @@ class _Scope:
 def enable(worker_id: int | None = None, /) -> _Scope:
     """Routes torchvision's transforms, Pillow's slow calls and transformers' processors to our kernels, process-wide.
 
-    Calling it again changes nothing. `with enable():` restores the earlier state on leaving. The argument is
-    ignored, and lets it be a DataLoader's worker_init_fn.
+    Calling it again changes nothing. `with enable():` restores the earlier state on leaving. Processes that multiprocessing
+    starts inherit it. The argument is ignored, and lets it be a DataLoader's worker_init_fn.
     """
     with _lock:
         scope = _Scope(is_enabled())
         if not _applied:
             _apply(_torchvision_patches())
             Routing.is_on = True
+            run_in_children("enable", enable)
             sys.meta_path.insert(0, _WATCHER)
             for name in transformers.PROCESSORS.keys() & sys.modules.keys():
                 _adapt(sys.modules[name])
@@ -51,6 +53,7 @@ def disable() -> None:
     """Undoes enable()."""
     with _lock:
         Routing.is_on = False
+        leave_children("enable")
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _WATCHER]
         while _applied:
             patch = _applied.pop()
@@ -64,7 +67,7 @@ def is_enabled() -> bool:
 def _torchvision_patches() -> list[Patch]:
     """Finds every place before anything is changed, so that a missing one leaves torchvision untouched."""
     try:
-        return [*kernels.patches(), *pipelines.patches(), *pillow.patches(), *files.patches()]
+        return [*kernels.patches(), *pipelines.patches(), *pillow.patches(), *files.patches(), *detection.patches()]
     except (AttributeError, KeyError) as error:
         raise RuntimeError(
             f"torch_tvcuda cannot route torchvision {torchvision.__version__}, which lacks {error}. "

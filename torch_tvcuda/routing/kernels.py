@@ -17,6 +17,8 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from .._compat.vision import kernels_of, v1_kernels
+from ..drivers.lazy.pixels import run_kernel
+from ..drivers.lazy.tensor import Lazy
 from ..drivers.pending import Pending
 from ..operations.colour import exact_autocontrast
 from ..operations.records import ARGUMENT_ERRORS, OPERATIONS, V1_OPERATIONS, Operation
@@ -78,6 +80,8 @@ def _routed(operation: Operation, stock: Kernel, kinds: tuple[type, ...]) -> Ker
             else:
                 return work(args[0])
             return otherwise(*args, **kwargs)
+        if kind is Lazy:
+            return run_kernel(operation, stock, kernel, args, kwargs)
         if kind is not Pending:
             return stock(*args, **kwargs)
         args[0].sample.record(0, operation, otherwise, args[1:], kwargs)

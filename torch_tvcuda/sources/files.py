@@ -31,10 +31,23 @@ def file_to_crop(image: Any) -> JpegFile | None:
     return None if file is None or file.was_cropped else file
 
 
+def why_not_waiting(image: Any) -> str:
+    """For an opened file that Pillow is about to decode."""
+    return _plain_obstacle(image) or "it is damaged or unusual, or Pillow is not built on libjpeg-turbo"
+
+
+def _plain_obstacle(image: Any) -> str | None:
+    if type(image) not in OPENED_TYPES or image.mode == "CMYK" or "progressive" in image.info:
+        return "we decode only baseline JPEG files, in grey or YCbCr"
+    if image.width * image.height < _LEAST_PIXELS:
+        return "Pillow is as fast on so small a file"
+    return None if is_unread(image) else "it is a draft or a later frame"
+
+
 def _read(image: Any) -> None:
-    width, height = image.size
-    if width * height < _LEAST_PIXELS or "progressive" in image.info or not is_unread(image):
+    if _plain_obstacle(image):
         return
+    width, height = image.size
     header = image.fp.tell()
     image.fp.seek(0)
     file = file_in(bytes(image.fp.read(header + _MOST_BYTES * width * height)))

@@ -33,7 +33,7 @@ class _Region(ctypes.Structure):
 
 _library = ctypes.CDLL(PATH)  # whose calls release the GIL
 _inspect = ctypes.CFUNCTYPE(_Shape, ctypes.c_char_p, ctypes.c_int64)(("tvcuda_inspect", _library))
-_decode = ctypes.CFUNCTYPE(None, ctypes.POINTER(_Region), ctypes.c_int64)(("tvcuda_decode", _library))
+decode_regions = ctypes.CFUNCTYPE(None, ctypes.POINTER(_Region), ctypes.c_int64)(("tvcuda_decode", _library))
 _LEVEL = torch.zeros((), dtype=torch.uint8, device="cpu")
 
 
@@ -61,7 +61,7 @@ class JpegFile:
     def _decoded_by_us(self) -> PIL.Image.Image | None:
         image = PIL.Image.new(self.mode, (self.width, self.height), None)
         (address, _, _owner), depth = memory_of(image), 4 if self.channels == 3 else 1
-        _decode(region := _Region(self.data, len(self.data), address, depth, 0, 0, self.height, self.width), 1)
+        decode_regions(region := _Region(self.data, len(self.data), address, depth, 0, 0, self.height, self.width), 1)
         return image if region.is_decoded else None
 
     def decoded_by_pillow(self) -> PIL.Image.Image:
@@ -77,7 +77,7 @@ def _without_memory(*shape: int) -> Tensor:
 
 def file_in(data: bytes) -> JpegFile | None:
     """None leaves the bytes to Pillow."""
-    return _inspected(data) if _is_as_pillows() else None
+    return _inspected(data) if decodes_as_pillow() else None
 
 
 def _inspected(data: bytes) -> JpegFile | None:
@@ -88,7 +88,7 @@ def _inspected(data: bytes) -> JpegFile | None:
 
 
 @functools.cache
-def _is_as_pillows() -> bool:
+def decodes_as_pillow() -> bool:
     """Whether Pillow decodes as libjpeg-turbo does. It can be built on another libjpeg, or on none."""
     if not (fits_one_block("RGB", 43, 37) and PIL.features.check_codec("jpg")):
         return False
@@ -122,7 +122,7 @@ def decoded(files: Sequence[JpegFile], boxes: Sequence[Box], device: torch.devic
     requests, address = (_Region * len(regions))(*regions), buffer.data_ptr() - lowest
     for request in requests:
         request.pixels = address + (request.pixels or 0)
-    _decode(requests, len(regions))
+    decode_regions(requests, len(regions))
     for file, (top, left, height, width), request in zip(files, boxes, requests):
         if not request.is_decoded:
             pixels = np.array(file.decoded_by_pillow()).reshape(file.height, file.width, -1)

@@ -12,6 +12,7 @@ from ..engine.cards import check_device
 from ..engine.constants import Unsupported
 from ..engine.plan import Plan
 from ..engine.spec import ImageSpec
+from .sixteen import SIXTEEN_BITS, SixteenBitPlan
 
 # Any other subclass has behaviour of its own, which only torchvision's calls would trigger.
 PLAIN_TYPES = (torch.Tensor, FakeTensor, FunctionalTensor)
@@ -28,7 +29,12 @@ def plan_for(inpt: Any) -> Plan:
     check_covered(images)
     if images.numel() == 0:
         raise Unsupported("the input is empty")
-    plan = Plan(images, kind is tv_tensors.Mask)
+    return plan_with_strides(images, kind is tv_tensors.Mask)
+
+
+def plan_with_strides(images: Tensor, is_mask: bool = False) -> Plan:
+    is_sixteen = images.dtype in SIXTEEN_BITS and not (is_mask or is_compiling())
+    plan = (SixteenBitPlan if is_sixteen else Plan)(images, is_mask)
     if not is_compiling():
         plan.follows_strides = True
         if not images.is_contiguous():

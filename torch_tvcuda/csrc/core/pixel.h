@@ -269,7 +269,7 @@ struct Step {
 template <class T, class Lane, int kCount>
 TV_INLINE void brighten(Lane (&tile)[kCount], float factor) {
   const Step step{Opcode::Brightness, dtype_of<T>(), {}, {}, false, factor, 0, 0};
-  step.apply<false, false>(tile, [](int) TV_INLINE_LAMBDA { return Lane{}; });
+  step.apply<false, false>(tile, [&](int) TV_INLINE_LAMBDA { return Lane{}; });
   step.settle(tile);
 }
 

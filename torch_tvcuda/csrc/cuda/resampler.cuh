@@ -150,7 +150,7 @@ class Resampler {
     for (int turn = -2;; ++turn) {
       const int now = turn & (kRounds - 1), next = (turn + 1) & (kRounds - 1);
       const Round& round = block_.rounds[now];
-      const bool stages = block_.budget.stages;
+      const bool& stages = block_.budget.stages;  // a copy would hold a register throughout
       if (turn > -2) await_copies();
       if (turn >= 0) {
         if (stages) {
@@ -201,6 +201,7 @@ class Resampler {
           read_resize(job_.windows[strip.image], image, strip.height, strip.width);
       const Axis down =
           Dialect::axis(job_, strip.image, true, resize.y, {strip.top, strip.bottom - strip.top});
+      if (leads_warp(kTargetWarp)) block_.down = down;  // now, which frees its registers
       if (own_warp() >= kFamilyWarp) {
         constexpr int kOthers = kFamilyWarp * kWarp;
 #pragma unroll 1
@@ -216,7 +217,7 @@ class Resampler {
         across.kept = resize.x.kept.slice(strip.left, strip.columns = budget.columns);
         if (own_warp() == kTargetWarp) {
           block_.aim(job_, strip);
-          block_.down = down, block_.across = across;
+          block_.across = across;
           block_.budget = budget, block_.remaining = remaining;
         } else if (!strip.is_empty()) {
           const Fill fill = job_.fill(strip.image);

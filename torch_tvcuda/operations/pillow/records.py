@@ -88,9 +88,9 @@ class Probe:
         if IS_SIMD and self.what in REWRITTEN_BY_SIMD:
             return False
         with DisableTorchFunction():  # or explain() would list these launches
-            return all(self._agrees_on(image, case) for image in _samples() for case in self.cases)
+            return all(self.agrees_on(image, case) for image in _samples() for case in self.cases)
 
-    def _agrees_on(self, image: PIL.Image.Image, case: tuple[Any, ...]) -> bool:
+    def agrees_on(self, image: PIL.Image.Image, case: tuple[Any, ...]) -> bool:
         plan = plan_for_pillow(image)
         plan.add(self.lower(plan.spec, *case))
         results = finish_as_pillow(plan, image), self.stock(Unrouted.of(image), *case)

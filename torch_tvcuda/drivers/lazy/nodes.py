@@ -1,0 +1,214 @@
+"""The tensors that a program has asked for, each of which can write itself into any place."""
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from ..._compat.pytorch import are_aliases
+from ...engine.library import prefer_huge_pages
+from ...engine.plan import Plan
+from ...engine.stages import Crop, Stage
+from .writes import Writes
+
+
+class Node:
+    """`ghost` has the shape, strides and dtype, on the meta device. This base holds a tensor that exists already."""
+
+    is_view = False
+    is_exposed = False  # whether other code holds its memory, and so may change it
+
+    def __init__(self, ghost: Tensor, device: torch.device, parents: Sequence["Node"] = ()) -> None:
+        self.ghost, self.device, self.parents = ghost, device, parents
+        self.known: Tensor | None = None
+        self._users: list[weakref.ref[Node]] = []
+        for parent in parents:
+            parent._note_user(self)
+
+    @staticmethod
+    def of(tensor: Tensor) -> "Node":
+        node = Node(ghost_of(tensor), tensor.device)
+        node.known = tensor
+        return node
+
+    def _note_user(self, user: "Node") -> None:
+        self._users.append(weakref.ref(user))
+
+    def users(self) -> Iterator["Node"]:
+        return (user for reference in self._users if (user := reference()) is not None)
+
+    def owner(self) -> "Node":
+        """The node whose memory this one has."""
+        return self.parents[0].owner() if self.is_view else self
+
+    def has_usual_order(self) -> bool:
+        """Planar, or interleaved with at most one leading dimension. We know torch's strides only for those."""
+        ghost = self.ghost
+        if ghost.is_contiguous():
+            return True
+        strides = list(ghost.stride())
+        if ghost.ndim in (3, 4) and strides[-3] == 1:
+            strides[-3] = strides[-2]
+        strides = [stride for stride, side in zip(strides, ghost.shape) if side > 1]
+        return 0 not in strides and strides == sorted(strides, reverse=True)
+
+    def expose(self) -> Tensor:
+        """The tensor, for code that may change it. All that is to be made from it is made first."""
+        if not (owner := self.owner()).is_exposed:
+            owner.value()
+            owner._finish_users()
+            owner.is_exposed = True
+        self.ghost = self.value()  # whose shape that code may change too
+        return self.ghost
+
+    def _finish_users(self) -> None:
+        for user in list(self.users()):
+            user.value()
+            if user.is_view:
+                user._finish_users()
+
+    def value(self) -> Tensor:
+        if self.known is None:
+            self.known = self.compute()
+            self.parents = self.parents if self.is_view else ()
+        return self.known
+
+    def compute(self) -> Tensor:
+        out = empty_as(self.ghost, self.device)
+        with Writes() as writes:
+            self.write_anew(out, writes)
+        return out
+
+    def is_needed_once(self) -> bool:
+        return self.known is None and (len(self._users) < 2 or len(list(self.users())) < 2)
+
+    def write(self, out: Tensor, writes: Writes) -> None:
+        if self.is_needed_once():
+            self.write_anew(out, writes)
+        else:
+            out.copy_(self.value())
+
+    def write_anew(self, out: Tensor, writes: Writes) -> None:
+        raise NotImplementedError
+
+    def recipe(self) -> tuple[Tensor, list[Stage]]:
+        """Images, and the stages that make this node's of them. Only their leading dimensions may differ from its."""
+        return self.value(), []
+
+    def as_source(self) -> tuple[Tensor, list[Stage]]:
+        return self.recipe() if self.is_needed_once() else (self.value(), [])
+
+
+def ghost_of(tensor: Tensor) -> Tensor:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+
+def empty_as(ghost: Tensor, device: torch.device) -> Tensor:
+    out = torch.empty_strided(ghost.shape, ghost.stride(), dtype=ghost.dtype, device=device)
+    if out.is_cpu:
+        prefer_huge_pages(out.data_ptr(), out.nbytes)
+    return out
+
+
+def _reshaped(out: Tensor, shape: torch.Size) -> Tensor | None:
+    """The same memory in another shape, if it can have that."""
+    if out.is_contiguous() or are_aliases(ghost := ghost_of(out), ghost.reshape(shape)):
+        return out.view(shape)
+    return None
+
+
+class Planned(Node):
+    """The result of our stages."""
+
+    def __init__(self, ghost: Tensor, parent: Node, stages: list[Stage]) -> None:
+        super().__init__(ghost, parent.device, [parent])
+        self.stages = stages
+
+    def recipe(self) -> tuple[Tensor, list[Stage]]:
+        images, stages = self.parents[0].as_source()
+        return images, stages + self.stages
+
+    def write_anew(self, out: Tensor, writes: Writes) -> None:
+        images, stages = self.recipe()
+        plan = Plan(images)
+        plan.add(stages)
+        writes.add(plan, out)
+
+
+class View(Node):
+    """`take` makes it of its parent. If it `keeps_order`, it is a reshape or a part."""
+
+    is_view = True
+
+    def __init__(self, ghost: Tensor, parent: Node, take: Callable[[Tensor], Tensor], keeps_order: bool) -> None:
+        super().__init__(ghost, parent.device, [parent])
+        self.take, self.keeps_order = take, keeps_order
+
+    def compute(self) -> Tensor:
+        return self.take(self.parents[0].value())
+
+    def _is_whole(self) -> bool:
+        return self.keeps_order and self.ghost.numel() == self.parents[0].ghost.numel()
+
+    def recipe(self) -> tuple[Tensor, list[Stage]]:
+        parent = self.parents[0]
+        own, whole = self.ghost, parent.ghost
+        if self._is_whole() and own.shape[-3:] == whole.shape[-3:]:
+            return parent.as_source()
+        if self.keeps_order and own.shape[:-2] == whole.shape[:-2] and own.stride() == whole.stride():
+            *_, row, column = whole.stride()
+            if row >= column * whole.shape[-1] > 0 and parent.is_needed_once():
+                top, rest = divmod(int(own.storage_offset() - whole.storage_offset()), row)
+                images, stages = parent.recipe()
+                return images, [*stages, Crop(top, rest // column, *own.shape[-2:])]
+        return self.value(), []
+
+    def write_anew(self, out: Tensor, writes: Writes) -> None:
+        parent = self.parents[0]
+        if self._is_whole() and (place := _reshaped(out, parent.ghost.shape)) is not None:
+            return parent.write(place, writes)
+        out.copy_(self.value())
+
+
+class Rearranged(Node):
+    """A reshape that has to copy, as patches do."""
+
+    def write_anew(self, out: Tensor, writes: Writes) -> None:
+        source = self.parents[0].value()
+        if (place := _reshaped(out, source.shape)) is None:
+            out.copy_(source.reshape(out.shape))
+        else:
+            place.copy_(source)
+
+
+class Joined(Node):
+    """Its parents end to end along a dimension."""
+
+    def __init__(self, ghost: Tensor, parents: Sequence[Node], dim: int) -> None:
+        super().__init__(ghost, parents[0].device, parents)
+        self.dim = dim
+
+    def recipe(self) -> tuple[Tensor, list[Stage]]:
+        return self.parents[0].as_source() if len(self.parents) == 1 else super().recipe()
+
+    def write_anew(self, out: Tensor, writes: Writes) -> None:
+        places = out.split_with_sizes([parent.ghost.shape[self.dim] for parent in self.parents], self.dim)
+        for parent, place in zip(self.parents, places):
+            parent.write(place, writes)
+
+
+class Padded(Node):
+    """`margins` has the number of values before and after its parent, for each dimension."""
+
+    def __init__(self, ghost: Tensor, parent: Node, margins: list[tuple[int, int]], fill: float) -> None:
+        super().__init__(ghost, parent.device, [parent])
+        self.margins, self.fill = margins, fill
+
+    def write_anew(self, out: Tensor, writes: Writes) -> None:
+        for dim, (before, after) in enumerate(self.margins):
+            if before or after:
+                first, out, last = out.split_with_sizes([before, out.shape[dim] - before - after, after], dim)
+                first.fill_(self.fill)
+                last.fill_(self.fill)
+        self.parents[0].write(out, writes)
