@@ -20,8 +20,6 @@ STEPS = [
     lambda x, y: F.resize(x, [16, 20]),
     lambda x, y: F.center_crop(x, [4, 5]),
     lambda x, y: F.pad(x, [1, 2, 0, 3], 7),
-    lambda x, y: F.pad(x, [1], padding_mode="edge"),
-    lambda x, y: F.horizontal_flip(x),
     lambda x, y: F.normalize(x.float(), [1, 2, 3], [2, 4, 5]),
     lambda x, y: F.normalize(x.to(torch.float32), torch.ones(3), torch.ones(3) * 3, inplace=True),
     lambda x, y: x * 0.3,
@@ -30,8 +28,6 @@ STEPS = [
     lambda x, y: x[None],
     lambda x, y: x[0],
     lambda x, y: x[..., 1:, 2:-1],
-    lambda x, y: x[..., ::2],
-    lambda x, y: x[..., [2, 1, 0], :, :],
     lambda x, y: x.transpose(-1, -2),
     lambda x, y: x.permute(1, 2, 0).contiguous().permute(2, 0, 1),
     lambda x, y: x.reshape(-1, *x.shape[-3:]),
@@ -44,6 +40,12 @@ STEPS = [
     lambda x, y: torch.cat([x, y], -1),
     lambda x, y: torch.cat([x, x]),
     lambda x, y: pad(x, [0, 0, 0, 0, 0, 0, 0, 1]),
+]
+ON_REAL_TENSORS = [
+    lambda x, y: F.pad(x, [1], padding_mode="edge"),
+    lambda x, y: F.horizontal_flip(x),
+    lambda x, y: x[..., ::2],
+    lambda x, y: x[..., [2, 1, 0], :, :],
     lambda x, y: x.add_(1),
     lambda x, y: x.unsqueeze_(0),
     lambda x, y: [x.__setitem__((..., 0), 5), x][1],
@@ -56,7 +58,11 @@ STEPS = [
 def program(seed, tensors):
     choose, errors = random.Random(seed), []
     for _ in range(choose.randint(1, 12)):
-        step, first, second = choose.choice(STEPS), choose.choice(tensors[-2:]), choose.choice(tensors)
+        step, first, second = (
+            choose.choice(STEPS * 5 + ON_REAL_TENSORS),
+            choose.choice(tensors[-2:]),
+            choose.choice(tensors),
+        )
         try:
             tensors = [*tensors, step(first, second)]
         except (RuntimeError, ValueError, IndexError, TypeError) as error:

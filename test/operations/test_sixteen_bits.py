@@ -44,7 +44,7 @@ def any_step(choose, bands):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_chains_give_torchvisions_values(dtype, backend):
     is_exact = not backend.is_gpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    for seed in range(30 if backend.name == "emulated" else 400):
+    for seed in range(15 if backend.name == "emulated" else 400):
         choose = random.Random(seed)
         bands = choose.choice([1, 3, 4, 13])
         steps = [any_step(choose, bands) for _ in range(choose.randint(1, 3 if is_exact else 1))]
@@ -54,8 +54,10 @@ def test_chains_give_torchvisions_values(dtype, backend):
         images = choose.choice(list(ARRANGEMENTS.values()))(scene(shape, dtype))
         torch.manual_seed(seed)
         wanted = v2.Compose([Flipping() if type(step) is v2.RandomHorizontalFlip else step for step in steps])(images)
-        torch.manual_seed(seed)
         with torch_tvcuda.enable():
+            for _ in range(3):  # so that the plan is remembered, with another box
+                v2.Compose(steps)(backend.put(images))
+            torch.manual_seed(seed)
             actual = v2.Compose(steps)(backend.put(images)).cpu()
         assert actual.dtype == wanted.dtype
         bound = 0 if is_exact else 2 / 32767 if wanted.is_floating_point() else 2

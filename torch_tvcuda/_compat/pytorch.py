@@ -35,9 +35,6 @@ DRAWS = frozenset(
 )
 
 
-parse_to = torch._C._nn._parse_to  # Tensor.to's arguments, to a device, a dtype, non_blocking and a memory format
-
-
 def without_storage(kind: Any, like: torch.Tensor, device: torch.device) -> Any:
     return torch.Tensor._make_wrapper_subclass(kind, like.shape, like.stride(), dtype=like.dtype, device=device)
 

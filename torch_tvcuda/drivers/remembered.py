@@ -22,7 +22,6 @@ from ..engine.stages import Resize
 from ..operations.records import ARGUMENT_ERRORS
 from ..sources.jpeg import Box, JpegFile, decoded
 from ..sources.pillow import is_pillow, pixels_or_file, plan_for_pillow
-from ..sources.sixteen import SixteenBitPlan
 from ..sources.tensors import unwrapped
 from .draws import chance
 from .rules import REMEMBERED, RULES, why_opaque
@@ -132,8 +131,7 @@ def run_remembered(transforms: Sequence[Any], inputs: tuple[Any, ...], handed_ba
         settings.tries_on_pillow = max(settings.tries_on_pillow - 1, 0) if sample.has_run else _TRIES
     if sample.has_run or plan is None or plan.is_view() or plan.spec.is_pillow or source is None:
         return sample.value()
-    # Pillow's nearest resize is a warp, and a plan for 16 bits converts its box first.
-    if moved is not None and (not isinstance(plan.launches[0].core, Resize) or type(plan) is SixteenBitPlan):
+    if moved is not None and not isinstance(plan.launches[0].core, Resize):  # Pillow's nearest resize is a warp
         return sample.value()
     work = remember(key, plan, type(sample.leaves[0]))
     if file is not None:  # whose stand-in has other traits than any image's pixels

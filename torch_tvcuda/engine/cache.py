@@ -10,7 +10,7 @@ from torchvision.transforms import InterpolationMode
 from .._compat.pytorch import has_interceptor_or_mode
 from .._compat.tracing import is_compiling
 from .constants import DTYPES
-from .families import run
+from .families import Call, run
 from .launch import moved_window
 from .packing import EAGER
 from .plan import Plan
@@ -44,13 +44,17 @@ def traits(images: Any) -> tuple[Any, ...] | None:
 
 
 def key_of(operation: object, inpt: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Key | None:
-    if (source := traits(inpt)) is None:
+    if (source := traits(inpt)) is None or (own := key_of_arguments(arguments, keywords)) is None:
         return None
+    return operation, source, own
+
+
+def key_of_arguments(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Key | None:
     values = []
     for value in (*arguments, *keywords.values()) if keywords else arguments:
         values.append(_CONSTANTS.get(id(value), value))
     try:
-        return operation, source, marshal.dumps(values, 2), *keywords
+        return marshal.dumps(values, 2), *keywords
     except ValueError:
         return None
 
@@ -66,14 +70,16 @@ def remember(key: Key, plan: Plan, kind: type[Tensor] = Tensor) -> Work:
     If the plan starts by resizing a box, the work also takes another box, in a source of any size.
     """
     calls, window = plan.calls(EAGER), plan.launches[0].window()
-    (name, arguments, channels, _), *later = calls
+    converts = calls[0][0] == "_as_floats"
+    (name, arguments, channels, _), *later = calls[converts:]
 
     def work(images: Tensor, box: Sequence[int] | None = None) -> Tensor:
         if box is None:
             result = run(calls, images, True)
         else:
             row = EAGER.integers(moved_window(window, images.shape[-2:], box))
-            result = run([(name, (row, *arguments[1:]), channels, None), *later], images, True)
+            first: list[Call] = [("_as_floats", (box,), 0, None)] if converts else []
+            result = run([*first, (name, (row, *arguments[1:]), channels, None), *later], images, True)
         return result if kind is Tensor else result.as_subclass(kind)
 
     if len(plans) >= MOST_PLANS:

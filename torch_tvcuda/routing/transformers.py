@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..drivers.lazy.ghosts import ghost
 from ..drivers.lazy.nodes import Planned
 from ..drivers.lazy.tensor import Inputs, Lazy, can_wait, computed
 from ..engine.constants import Unsupported
@@ -99,8 +100,8 @@ def _of_pillow(inputs: Inputs, image: Any) -> Lazy | None:
     _, height, width = pixels.shape
     if file is not None:
         [pixels] = decoded([file], [(0, 0, height, width)])
-    ghost = torch.empty_permuted(pixels.shape, (1, 2, 0), dtype=torch.uint8, device="meta")
-    return Lazy.of(Planned(ghost, inputs.lazy(pixels).node, [Copy(True)]))
+    interleaved = ghost(pixels.shape, (1, 3 * width, 3), torch.uint8)
+    return Lazy.of(Planned(interleaved, inputs.lazy(pixels).node, [Copy(True)]))
 
 
 def _taking_videos(stock: Kernel) -> Kernel:

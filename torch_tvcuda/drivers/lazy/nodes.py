@@ -6,25 +6,25 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from ..._compat.pytorch import are_aliases
 from ...engine.library import prefer_huge_pages
 from ...engine.plan import Plan
 from ...engine.stages import Crop, Stage
+from .ghosts import Literals, ghost_of, viewed
 from .writes import Writes
 
 
 class Node:
     """`ghost` has the shape, strides and dtype, on the meta device. This base holds a tensor that exists already."""
 
-    is_view = False
+    viewed_node: "Node | None" = None
     is_exposed = False  # whether other code holds its memory, and so may change it
 
     def __init__(self, ghost: Tensor, device: torch.device, parents: Sequence["Node"] = ()) -> None:
         self.ghost, self.device, self.parents = ghost, device, parents
         self.known: Tensor | None = None
-        self._users: list[weakref.ref[Node]] = []
+        self.user_references: list[weakref.ref[Node]] = []
         for parent in parents:
-            parent._note_user(self)
+            parent.user_references.append(weakref.ref(self))
 
     @staticmethod
     def of(tensor: Tensor) -> "Node":
@@ -32,46 +32,32 @@ class Node:
         node.known = tensor
         return node
 
-    def _note_user(self, user: "Node") -> None:
-        self._users.append(weakref.ref(user))
-
     def users(self) -> Iterator["Node"]:
-        return (user for reference in self._users if (user := reference()) is not None)
+        return (user for reference in self.user_references if (user := reference()) is not None)
 
     def owner(self) -> "Node":
         """The node whose memory this one has."""
-        return self.parents[0].owner() if self.is_view else self
-
-    def has_usual_order(self) -> bool:
-        """Planar, or interleaved with at most one leading dimension. We know torch's strides only for those."""
-        ghost = self.ghost
-        if ghost.is_contiguous():
-            return True
-        strides = list(ghost.stride())
-        if ghost.ndim in (3, 4) and strides[-3] == 1:
-            strides[-3] = strides[-2]
-        strides = [stride for stride, side in zip(strides, ghost.shape) if side > 1]
-        return 0 not in strides and strides == sorted(strides, reverse=True)
+        return self.viewed_node or self
 
     def expose(self) -> Tensor:
         """The tensor, for code that may change it. All that is to be made from it is made first."""
         if not (owner := self.owner()).is_exposed:
             owner.value()
-            owner._finish_users()
+            owner.finish_users()
             owner.is_exposed = True
         self.ghost = self.value()  # whose shape that code may change too
         return self.ghost
 
-    def _finish_users(self) -> None:
+    def finish_users(self) -> None:
         for user in list(self.users()):
             user.value()
-            if user.is_view:
-                user._finish_users()
+            if user.viewed_node:
+                user.finish_users()
 
     def value(self) -> Tensor:
         if self.known is None:
             self.known = self.compute()
-            self.parents = self.parents if self.is_view else ()
+            self.parents = self.parents if self.viewed_node else ()
         return self.known
 
     def compute(self) -> Tensor:
@@ -81,7 +67,7 @@ class Node:
         return out
 
     def is_needed_once(self) -> bool:
-        return self.known is None and (len(self._users) < 2 or len(list(self.users())) < 2)
+        return self.known is None and (len(self.user_references) < 2 or len(list(self.users())) < 2)
 
     def write(self, out: Tensor, writes: Writes) -> None:
         if self.is_needed_once():
@@ -100,10 +86,6 @@ class Node:
         return self.recipe() if self.is_needed_once() else (self.value(), [])
 
 
-def ghost_of(tensor: Tensor) -> Tensor:
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
-
-
 def empty_as(ghost: Tensor, device: torch.device) -> Tensor:
     out = torch.empty_strided(ghost.shape, ghost.stride(), dtype=ghost.dtype, device=device)
     if out.is_cpu:
@@ -113,7 +95,7 @@ def empty_as(ghost: Tensor, device: torch.device) -> Tensor:
 
 def _reshaped(out: Tensor, shape: torch.Size) -> Tensor | None:
     """The same memory in another shape, if it can have that."""
-    if out.is_contiguous() or are_aliases(ghost := ghost_of(out), ghost.reshape(shape)):
+    if out.is_contiguous() or viewed(ghost_of(out), Tensor.reshape, Literals(shape))[1]:
         return out.view(shape)
     return None
 
@@ -139,22 +121,18 @@ class Planned(Node):
 class View(Node):
     """`take` makes it of its parent. If it `keeps_order`, it is a reshape or a part."""
 
-    is_view = True
-
     def __init__(self, ghost: Tensor, parent: Node, take: Callable[[Tensor], Tensor], keeps_order: bool) -> None:
         super().__init__(ghost, parent.device, [parent])
-        self.take, self.keeps_order = take, keeps_order
+        self.take, self.keeps_order, self.viewed_node = take, keeps_order, parent.owner()
+        self.is_whole = keeps_order and ghost.numel() == parent.ghost.numel()
 
     def compute(self) -> Tensor:
         return self.take(self.parents[0].value())
 
-    def _is_whole(self) -> bool:
-        return self.keeps_order and self.ghost.numel() == self.parents[0].ghost.numel()
-
     def recipe(self) -> tuple[Tensor, list[Stage]]:
         parent = self.parents[0]
         own, whole = self.ghost, parent.ghost
-        if self._is_whole() and own.shape[-3:] == whole.shape[-3:]:
+        if self.is_whole and own.shape[-3:] == whole.shape[-3:]:
             return parent.as_source()
         if self.keeps_order and own.shape[:-2] == whole.shape[:-2] and own.stride() == whole.stride():
             *_, row, column = whole.stride()
@@ -166,7 +144,7 @@ class View(Node):
 
     def write_anew(self, out: Tensor, writes: Writes) -> None:
         parent = self.parents[0]
-        if self._is_whole() and (place := _reshaped(out, parent.ghost.shape)) is not None:
+        if self.is_whole and (place := _reshaped(out, parent.ghost.shape)) is not None:
             return parent.write(place, writes)
         out.copy_(self.value())
 

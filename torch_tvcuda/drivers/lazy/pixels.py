@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..._compat.pytorch import parse_to
-from ...engine.constants import Dialect, Opcode, Unsupported
+from ...engine.cache import MOST_PLANS, is_literal, key_of_arguments
+from ...engine.constants import Dialect, Opcode
 from ...engine.spec import ImageSpec
 from ...engine.stages import Copy, InPlace, Stage, Step
 from ...operations.records import ARGUMENT_ERRORS, OPERATIONS, V1_OPERATIONS, Function, Lowering, Operation
 from ...sources.tensors import plan_with_strides
+from .ghosts import ghost, has_usual_order
 from .nodes import Planned
 from .tensor import Lazy, call_on_real, handles, needs
 
@@ -20,35 +21,50 @@ _AS_STAGES = ("resize", "normalize", "to_dtype", "grayscale_to_rgb")
 _AS_TORCH_CALLS = ("crop", "center_crop", "pad")  # which are views, or put their input into a larger tensor
 
 
+_known: dict[Any, tuple[list[Stage], Tensor]] = {}
+
+
 def planned(lazy: Lazy, lower: Lowering, dialect: int, *arguments: Any, **keywords: Any) -> Lazy:
-    node, plan = lazy.waiting(), plan_with_strides(lazy)
-    needs(node.has_usual_order())
+    node = lazy.waiting()
+    key = lower, dialect, node.ghost, node.device, torch.get_num_threads(), key_of_arguments(arguments, keywords)
+    if (known := _known.get(key)) is None:
+        known = _lowered(lazy, lower, dialect, arguments, keywords)
+        if len(_known) >= MOST_PLANS:
+            _known.clear()
+        if key[-1] is not None and is_literal((arguments, keywords)):
+            _known[key] = known
+    stages, result = known
+    if stages and type(stages[0]) is InPlace:  # which only this Lazy may come to see
+        needs(node.known is None and not any(each.viewed_node for each in (node, *node.users())))
+        lazy.node = Planned(node.ghost, node, list(stages[0].steps))
+        return lazy
+    return Lazy.of(Planned(result, node, stages)) if stages else lazy
+
+
+def _lowered(lazy: Lazy, lower: Lowering, dialect: int, arguments: Any, keywords: Any) -> tuple[list[Stage], Tensor]:
+    needs(has_usual_order(lazy.node.ghost))
+    plan = plan_with_strides(lazy)
     spec = plan.spec
     spec.dialect = dialect
-    stages = lower(spec, *arguments, **keywords)
-    if not stages:
-        return lazy
-    is_in_place = type(stages[0]) is InPlace
-    if is_in_place:  # which only this Lazy may come to see
-        needs(node.known is None and not node.is_view and not any(user.is_view for user in node.users()))
-        stages = list(stages[0].steps)  # type: ignore[union-attr]
-    plan.add(stages)
-    needs(spec.order is None and not plan.is_view())
-    shape = (*lazy.shape[:-3], spec.channels, spec.height, spec.width)
-    ghost = torch.empty_permuted(shape, spec.usual_order(spec.interleaved), dtype=spec.dtype, device="meta")
-    if spec.short_batch:
-        ghost = ghost.as_strided(shape, (spec.channels, *ghost.stride()[1:]))
-    if is_in_place:
-        lazy.node = Planned(node.ghost, node, stages)
-        return lazy
-    return Lazy.of(Planned(ghost, node, stages))
+    plan.add(stages := lower(spec, *arguments, **keywords))
+    needs(not stages or (spec.order is None and not plan.is_view()))
+    shape, strides, count = (*lazy.shape[:-3], spec.channels, spec.height, spec.width), [0] * lazy.ndim, 1
+    for dim in reversed(spec.usual_order(spec.interleaved)):
+        strides[dim], count = count, count * shape[dim]
+    strides[0] = spec.channels if spec.short_batch else strides[0]
+    return stages, ghost(shape, tuple(strides), spec.dtype)
 
 
 def run_kernel(operation: Operation, stock: Function, routed: Function, arguments: Any, keywords: Any) -> Any:
     """One of torchvision's kernels, on a Lazy."""
     lazy, *rest = arguments
     is_constant = all(each == "constant" for each in (*rest, *keywords.values()) if type(each) is str)
-    if operation.name in _AS_TORCH_CALLS and is_constant and lazy.node.has_usual_order() and lazy.node.known is None:
+    if (
+        operation.name in _AS_TORCH_CALLS
+        and is_constant
+        and lazy.node.known is None
+        and has_usual_order(lazy.node.ghost)
+    ):
         return operation.corrected(stock, *arguments, **keywords)
     if operation.name in _AS_STAGES:
         try:
@@ -70,11 +86,11 @@ def _is_constant(value: Any) -> bool:
 
 @handles(Tensor.to)
 def _to(lazy: Lazy, *arguments: Any, **keywords: Any) -> Lazy:
-    needs(len(arguments) + len(keywords) == 1 and not isinstance([*arguments, *keywords.values()][0], Tensor))
-    device, dtype, _, memory_format = parse_to(*arguments, **keywords)
-    needs(device in (None, lazy.device) and memory_format is None and "copy" not in keywords)
-    needs(dtype in (None, lazy.dtype, torch.float32))
-    return planned(lazy, OPERATIONS["to_dtype"].lower, Dialect.V2, dtype or lazy.dtype)
+    [target] = *arguments, *keywords.values()
+    if type(target) in (str, torch.device) and torch.device(target) == lazy.device:
+        return lazy
+    needs(target is lazy.dtype or target is torch.float32)
+    return planned(lazy, OPERATIONS["to_dtype"].lower, Dialect.V2, target)
 
 
 @handles(Tensor.float)
@@ -82,15 +98,23 @@ def _float(lazy: Lazy) -> Lazy:
     return _to(lazy, torch.float32)
 
 
+def _as_planes(image: ImageSpec) -> list[Stage]:
+    return [Copy(False)]
+
+
+def _as_step(image: ImageSpec, opcode: int, operands: tuple[float, ...]) -> list[Stage]:
+    return [Step(opcode, torch.float32, operands)]
+
+
 def planar(lazy: Lazy) -> Lazy:
-    return planned(lazy, lambda image: [Copy(False)], Dialect.V2)
+    return planned(lazy, _as_planes, Dialect.V2)
 
 
 @handles(Tensor.mul, Tensor.__mul__, Tensor.__rmul__)
 def _scaled(lazy: Lazy, factor: Any) -> Lazy:
     needs(type(lazy) is Lazy and type(factor) is float and torch.get_default_dtype() is torch.float32)
     needs(lazy.dtype in (torch.uint8, torch.float32))
-    return planned(lazy, lambda image: [Step(Opcode.MULTIPLY, torch.float32, (factor,))], Dialect.V2)
+    return planned(lazy, _as_step, Dialect.V2, Opcode.MULTIPLY, (factor,))
 
 
 def _by_channel(opcode: int) -> Callable[[Lazy, Any], Lazy]:
@@ -99,7 +123,7 @@ def _by_channel(opcode: int) -> Callable[[Lazy, Any], Lazy]:
         needs(operands.shape == (lazy.shape[-3], 1, 1) and operands.device == lazy.device)
         values = tuple(operands.flatten().tolist())
         needs(all(math.isfinite(value) for value in values) and (opcode != Opcode.DIVIDE or 0 not in values))
-        return planned(lazy, lambda image: [Step(opcode, torch.float32, values)], Dialect.V2)
+        return planned(lazy, _as_step, Dialect.V2, opcode, values)
 
     return handler
 
@@ -118,11 +142,10 @@ def _interpolated(
         size = [math.floor(side * scale_factor) for side in lazy.shape[-2:]]
     else:
         needs(scale_factor is None and not options.get("recompute_scale_factor"))
+    return planned(lazy, _as_resize, Dialect.V1, size, bool(options.get("antialias")))
 
-    def lower(image: ImageSpec) -> list[Stage]:
-        stages = V1_OPERATIONS["resize"].lower(image, size, mode, bool(options.get("antialias")))
-        if not stages and image.interleaved:
-            raise Unsupported("torch copies it in its own way")
-        return stages or [Copy(False)]
 
-    return planned(lazy, lower, Dialect.V1)
+def _as_resize(image: ImageSpec, size: Any, antialias: bool) -> list[Stage]:
+    stages = V1_OPERATIONS["resize"].lower(image, size, "bilinear", antialias)
+    needs(bool(stages) or not image.interleaved)  # which torch copies in its own way
+    return stages or [Copy(False)]
