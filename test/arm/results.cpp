@@ -80,6 +80,13 @@ class Case {
       add_step(Opcode::Divide, dtype = Dtype(between(1, 3)), 255, 255);
     describe(job.target, target_, dtype, job.height, job.width);
     std::get<cpu::Kernel<FamilyJob>>(cpu::kPortable)(job, 0, 0, job.height);
+    // Arm and x86 give a new NaN opposite signs.
+    with_type(dtype, [&]<class T>(T) {
+      auto* const values = reinterpret_cast<Storage<T>*>(target_.data());
+      for (size_t i = 0; i < target_.size() / sizeof(T); ++i) {
+        if (std::isnan(tvcuda::decode<T, float>(values[i]))) values[i] = 1;
+      }
+    });
     print(family, seed_, target_);
   }
 

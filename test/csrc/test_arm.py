@@ -30,7 +30,7 @@ def test_neon_gives_the_results_of_x86(tmp_path):
         return subprocess.check_output(command, text=True).splitlines()
 
     # x86 fuses multiplies and adds here as Arm does, and has vectors of the same width.
-    wanted, actual = results(["c++", "-O1", "-mfma"]), results([CROSS, "-O2"], QEMU)
+    wanted, actual = results(["c++", "-O1", "-mfma"]), results([CROSS, "-O1"], QEMU)
     assert [line for line, other in zip(actual, wanted, strict=True) if line != other] == []
     distinct = collections.Counter(family for family, _ in {(line.split()[0], line.split()[2]) for line in wanted})
     assert len(distinct) == 14 and "irregular" not in distinct and min(distinct.values()) > 100

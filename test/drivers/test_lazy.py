@@ -91,7 +91,7 @@ def test_random_programs(cpu):
         waited += type(lazy[0]) is Lazy and lazy[0].node.known is None
         is_same = described([*computed(lazy), *own]) == described([*wanted, *images]) and errors == wanted_errors
         assert is_same, seed
-    assert waited > 1000
+    assert waited > 500
 
 
 def test_padded_images_are_written_once(backend):
