@@ -14,7 +14,7 @@ from torchvision.transforms import v2
 from torch_tvcuda.check.pipelines import MEAN, PIPELINES, STD
 
 Loader = Callable[[list[str]], Any]  # of a list of paths
-_SCALE, _SHIFT = 1 / (255 * np.float32(STD)), -np.float32(MEAN) / np.float32(STD)
+_SCALE, _SHIFT = [1 / (255 * std) for std in STD], [-mean / std for mean, std in zip(MEAN, STD)]
 
 
 def _random_box(height: int, width: int) -> tuple[slice, slice]:
@@ -32,7 +32,7 @@ def _then_opencv(decode: Callable[[bytes], Any], pipeline: str) -> Loader:
     import cv2
 
     cv2.setNumThreads(1)
-    tables = [np.arange(256, dtype=np.float32) * scale + shift for scale, shift in zip(_SCALE, _SHIFT)]  # type: ignore[call-overload]
+    tables = [np.arange(256, dtype=np.float32) * scale + shift for scale, shift in zip(_SCALE, _SHIFT)]
 
     def load(path: str) -> torch.Tensor:
         image = decode(Path(path).read_bytes())

@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, DistributedSampler
 from torchvision.datasets import ImageFolder
-from train import TRANSFORMS, read, small_model
+from train import TRANSFORMS, small_model
 
 import torch_tvcuda
 
@@ -31,10 +31,11 @@ def main() -> None:
 
     # With one seed, every rank would crop its batch in the same way.
     seed = options.seed * dist.get_world_size() + dist.get_rank()
-    augment = torch_tvcuda.Compose(TRANSFORMS, per_sample=True, generator=torch.Generator().manual_seed(seed))
-    dataset = ImageFolder(options.folder, loader=read)
+    generator = torch.Generator().manual_seed(seed)
+    augment = torch_tvcuda.Compose(TRANSFORMS, per_sample=True, generator=generator, device=device)
+    dataset = ImageFolder(options.folder, loader=torch_tvcuda.open_image)
     sampler: DistributedSampler = DistributedSampler(dataset, seed=options.seed)
-    loader = DataLoader(dataset, options.batch, sampler=sampler, collate_fn=torch_tvcuda.collate, pin_memory=on_gpus)
+    loader = DataLoader(dataset, options.batch, sampler=sampler, collate_fn=torch_tvcuda.collate)
     torch.manual_seed(options.seed)
     model = DistributedDataParallel(small_model(len(dataset.classes)).to(device))
     optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
@@ -43,7 +44,7 @@ def main() -> None:
         sampler.set_epoch(epoch)
         losses = []
         for images, labels in loader:
-            images = augment(images.to(device, non_blocking=True))
+            images = augment(images)
             loss = torch.nn.functional.cross_entropy(model(images), labels.to(device, non_blocking=True))
             optimizer.zero_grad()
             loss.backward()

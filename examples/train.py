@@ -1,17 +1,18 @@
-"""Trains a small model on a folder of images twice, and prints the images a second of each way.
+"""Trains a small model on a folder of images in three ways, and prints the images a second of each.
 
-The usual way augments one image at a time in the loader. Ours loads only decoded images, and augments each
-batch on the device, in one launch.
+The first is the usual script, and the second is the same under enable(). In the third, the workers only read files.
+Each batch's crops are then decoded on torch's threads and augmented on the device. Nothing there waits for a GPU, so
+the CPU decodes one batch while the GPU still trains on the last.
 """
 
 import argparse
+import contextlib
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import PIL.Image
 import torch
 from torch import nn
 from torch.utils.data import DataLoader
@@ -24,13 +25,10 @@ TRANSFORMS = [
     v2.RandomResizedCrop(224),
     v2.RandomHorizontalFlip(),
     v2.ColorJitter(0.4, 0.4, 0.4, 0.1),
+    v2.PILToTensor(),
     v2.ToDtype(torch.float32, scale=True),
     v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
 ]
-
-
-def read(path: str) -> torch.Tensor:
-    return v2.functional.pil_to_tensor(PIL.Image.open(path).convert("RGB"))
 
 
 def small_model(classes: int) -> nn.Module:
@@ -40,14 +38,13 @@ def small_model(classes: int) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, classes))
 
 
-def train(name: str, loader: Any, augment: Callable[[Any], torch.Tensor], epochs: int, device: torch.device) -> None:
+def train(name: str, loader: Any, prepare: Callable[[Any], torch.Tensor], epochs: int, device: torch.device) -> None:
     torch.manual_seed(0)
     model = small_model(len(loader.dataset.classes)).to(device)
     optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
     steps, seen, began, losses = epochs * len(loader), 0, time.perf_counter(), []
     for step, (images, labels) in enumerate((batch for _ in range(epochs) for batch in loader), 1):
-        images, labels = images.to(device, non_blocking=True), labels.to(device, non_blocking=True)
-        loss = nn.functional.cross_entropy(model(augment(images)), labels)
+        loss = nn.functional.cross_entropy(model(prepare(images)), labels.to(device, non_blocking=True))
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -71,21 +68,23 @@ def main() -> None:
     options = parser.parse_args()
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
-        augmented = ImageFolder(options.folder, v2.Compose(TRANSFORMS), loader=read)
+        augmented = ImageFolder(options.folder, v2.Compose(TRANSFORMS))
     except OSError as error:
         parser.error(f"cannot read the folder: {error}")
-    decoded = ImageFolder(options.folder, loader=read)
+    compressed = ImageFolder(options.folder, loader=torch_tvcuda.open_image)
     loading = {
         "batch_size": options.batch,
         "shuffle": True,
         "num_workers": options.workers,
         "persistent_workers": options.workers > 0,
-        "pin_memory": device.type == "cuda",
     }
 
-    train("torchvision", DataLoader(augmented, **loading), lambda images: images, options.epochs, device)
-    loader = DataLoader(decoded, collate_fn=torch_tvcuda.collate, **loading)
-    train("torch_tvcuda", loader, torch_tvcuda.Compose(TRANSFORMS, per_sample=True), options.epochs, device)
+    for name, scope in (("torchvision", contextlib.nullcontext), ("enable", torch_tvcuda.enable)):
+        with scope():
+            loader = DataLoader(augmented, pin_memory=device.type == "cuda", **loading)
+            train(name, loader, lambda images: images.to(device, non_blocking=True), options.epochs, device)
+    loader = DataLoader(compressed, collate_fn=torch_tvcuda.collate, **loading)
+    train("batches", loader, torch_tvcuda.Compose(TRANSFORMS, per_sample=True, device=device), options.epochs, device)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ import io
 import random
 from pathlib import Path
 
-import cv2
 import numpy as np
 import PIL.Image
+import pytest
 import torch
 from pictures import picture
 from torchvision.io import encode_jpeg
@@ -30,6 +30,7 @@ def any_file(choose, longest=300):
         pixels = torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
         return encode_jpeg(pixels, quality).numpy().tobytes()
     if encoder < 0.3:
+        cv2 = pytest.importorskip("cv2")
         options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_RST_INTERVAL, choose.choice([0, 1, 7])]
         options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, choose.choice([0x111111, 0x211111, 0x221111])]
         return cv2.imencode(".jpg", np.array(image), options)[1].tobytes()

@@ -24,7 +24,8 @@ def test_the_reference_gives_every_function_the_promise_that_the_tests_hold():
 @pytest.mark.parametrize(
     "page", ["README.md", *(f"docs/{page.name}" for page in PAGES if "```python" in page.read_text())]
 )
-def test_the_examples_on_a_page_run(page, cpu):
+def test_the_examples_on_a_page_run(page, cpu, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     with cpu.must_launch():
         exec("\n".join(examples), {})

@@ -30,14 +30,14 @@ def folder(tmp_path):
     for label, colour in enumerate(["red", "blue"]):
         (tmp_path / colour).mkdir()
         for index in range(8):
-            PIL.Image.new("RGB", (60 + index, 90 - label), colour).save(tmp_path / colour / f"{index}.jpg")
+            PIL.Image.new("RGB", (70 + index, 90 - label), colour).save(tmp_path / colour / f"{index}.jpg")
     return tmp_path
 
 
-def test_train_learns_in_both_ways(folder):
+def test_train_learns_in_every_way(folder):
     result = run("train.py", folder, "--batch", 8, "--epochs", 8)
     rows = re.findall(r"(\w+) +\d+ images a second on \w+, loss ([\d.]+)", result.stdout)
-    assert [name for name, _ in rows] == ["torchvision", "torch_tvcuda"], result.stderr
+    assert [name for name, _ in rows] == ["torchvision", "enable", "batches"], result.stderr
     assert all(float(loss) < 0.4 for _, loss in rows) and "16/16" in result.stderr
 
 
@@ -58,7 +58,8 @@ def test_every_example_is_run_here():
 
 def test_demo():
     result = run("demo.py")
-    assert result.stdout.count("1 launch, 0 fallbacks") >= 2 and "with enable()" in result.stdout, result.stderr
+    for words in ("2 launches, 0 fallbacks", "1. decode:", "  0 of 150528 values differ", "with enable()"):
+        assert result.stdout.count(words) == 2, result.stderr
 
 
 def test_two_ranks_draw_apart_and_learn_together(folder):

@@ -167,6 +167,14 @@ def test_a_pickled_batch_of_pil_images():
     assert [image.getpalette() for image in packed] == [[1, 2, 3, 4, 5, 6]] * 2
 
 
+def test_a_pickled_batch_of_files():
+    packed = pickle.loads((STORED / "packed-files-0.3.pickle").read_bytes())
+    assert [(image.size, image.info.get("dpi"), image.getcolors()) for image in packed] == [
+        ((72, 64), (72, 72), [(72 * 64, (200, 100, 50))]),
+        ((2, 1), None, [(2, (1, 2, 3))]),
+    ]
+
+
 @pytest.mark.parametrize("name", ["packed-0.3", "own-transforms-0.3"])
 def test_a_pickle_imports_us_itself(name):
     code = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))"

@@ -6,11 +6,12 @@ import pytest
 import torch
 from conftest import needs_gpu
 from csrc.test_cuda_kernels import draw_case, shifted
+from jpeg_files import by_pillow, photo
 from test_cuda_graphs import IN_A_REGION, WITH_HOST_TENSORS
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as stock
 
-from torch_tvcuda import Compose, functional
+from torch_tvcuda import Compose, functional, open_image
 from torch_tvcuda.check.cases import ALL, ARRANGEMENTS, noise
 from torch_tvcuda.check.pipelines import PIPELINES
 from torch_tvcuda.check.reference import expected, mismatch
@@ -118,3 +119,13 @@ def test_a_real_cvcuda_tensor_is_taken_with_its_layout():
     frames = noise((2, 30, 40, 3), torch.uint8).cuda()
     pipeline = Compose([v2.Resize((11, 13))])
     assert torch.equal(pipeline(cvcuda.as_tensor(frames, "NHWC")), pipeline(frames.movedim(-1, 1)).movedim(1, -1))
+
+
+def test_a_batch_of_files_does_not_wait_for_the_card_or_reuse_its_pinned_memory():
+    steps, files = [v2.Resize(100), v2.CenterCrop(90), v2.PILToTensor()], [photo(seed=seed) for seed in range(12)]
+    there, on_host = Compose(steps, per_sample=True, device="cuda"), Compose(steps, per_sample=True)
+    there([open_image(files[0])] * 2)
+    torch.cuda._sleep(4 * 10**9)
+    results = [there([open_image(data), open_image(data)]) for data in files]
+    assert not torch.cuda.current_stream().query()
+    assert all(torch.equal(each.cpu(), on_host([by_pillow(data)] * 2)) for each, data in zip(results, files))

@@ -20,7 +20,8 @@ if __name__ == "__main__":
     steps = [transforms.RandomResizedCrop(32), transforms.ToTensor(), own_step]
     for start in ("fork", "spawn", "forkserver"):
         folder = datasets.ImageFolder("photos", transforms.Compose(steps))
-        loader = torch.utils.data.DataLoader(folder, num_workers=1, multiprocessing_context=start, persistent_workers=True)
+        options = {"num_workers": 1, "multiprocessing_context": start, "persistent_workers": True}
+        loader = torch.utils.data.DataLoader(folder, **options)
         print(len(list(loader)))
     v2.functional.resize(torch.ones(3, 9, 9, dtype=torch.float64), [4, 4])
     sys.exit(3)

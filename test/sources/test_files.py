@@ -262,6 +262,13 @@ def test_only_the_crop_is_decoded_unless_the_image_is_used_again(boxes):
     assert boxes[1:] == [(33, 57, 87, 87), (0, 0, 150, 200)]
 
 
+def test_many_conversions_of_one_file_decode_it_once(boxes):
+    with torch_tvcuda.enable():
+        source = PIL.Image.open(io.BytesIO(FILES["plain"]))
+        views = [source.convert("RGB") for _ in range(9)]
+    assert all(view == by_pillow(FILES["plain"]) for view in views) and len(boxes) == 2
+
+
 def test_threads_decode_side_by_side():
     pipeline, results = Compose([v2.CenterCrop(90), v2.PILToTensor()]), {}
     files = [photo(seed=seed) for seed in range(8)]

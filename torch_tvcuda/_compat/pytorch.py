@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch._C import DisableTorchFunction, DisableTorchFunctionSubclass, _are_functorch_transforms_active, _is_tracing
 from torch._C import _dispatch_call_boxed as call_boxed
-from torch._C import _is_alias_of as are_aliases
+from torch._C import _is_alias_of as are_aliases  # type: ignore[attr-defined]
 from torch._C import _is_torch_function_mode_enabled as has_function_mode
 from torch._C import _len_torch_dispatch_stack as has_dispatch_mode
 from torch._subclasses.fake_tensor import FakeTensor

@@ -29,7 +29,7 @@ class _Waiting:
             owner.im = self._core
         return self._core
 
-    __class__ = property(lambda self: type(self._made()))  # type: ignore[assignment]
+    __class__ = property(lambda self: type(self._made()))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._made(), name)

@@ -34,8 +34,8 @@ class _Scope:
 def enable(worker_id: int | None = None, /) -> _Scope:
     """Routes torchvision's transforms, Pillow's slow calls and transformers' processors to our kernels, process-wide.
 
-    Calling it again changes nothing. `with enable():` restores the earlier state on leaving. Processes that multiprocessing
-    starts inherit it. The argument is ignored, and lets it be a DataLoader's worker_init_fn.
+    Calling it again changes nothing. `with enable():` restores the earlier state on leaving. Processes that
+    multiprocessing starts inherit it. The argument is ignored, and lets it be a DataLoader's worker_init_fn.
     """
     with _lock:
         scope = _Scope(is_enabled())

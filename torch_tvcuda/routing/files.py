@@ -5,7 +5,7 @@ from typing import Any
 import PIL.Image
 from PIL import ImageFile
 
-from ..sources.files import OPENED_TYPES, waiting_file, waiting_image
+from ..sources.files import OPENED_TYPES, file_to_crop, waiting_file, waiting_image
 from .copies import Kernel
 from .patch import Patch, replaced, wrapping
 
@@ -17,8 +17,8 @@ def patches() -> list[Patch]:
 def _waiting_convert(stock: Kernel) -> Kernel:
     def convert(self: Any, mode: Any = None, *arguments: Any, **keywords: Any) -> Any:
         if mode in ("RGB", self.mode) and not (arguments or keywords) and "transparency" not in self.info:
-            file = waiting_file(self)
-            if file is not None and not file.was_cropped:
+            if (file := file_to_crop(self)) is not None:
+                file.was_used = True
                 return waiting_image(file.read_as(len(mode)), self.info)
         return stock(self, mode, *arguments, **keywords)
 

@@ -126,7 +126,7 @@ def count_into(tally: Tally) -> None:
         (Sample, ("call", "record", "record_on_pillow", "convert_pillow")),
         (Batch, ("call_on_each", "call_on_whole")),
     ):
-        owner.fall_back = _labelling(owner.fall_back)  # type: ignore[attr-defined]
+        owner.fall_back = _labelling(owner.fall_back)  # type: ignore[method-assign]
         for name in names:
             wrap(owner, name, lambda *arguments: None)
     Operation.planned = _noting_refusal(Operation.planned)  # type: ignore[method-assign]

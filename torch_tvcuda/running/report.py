@@ -37,7 +37,7 @@ def _print(folder: str, owner: int) -> None:
     lines = [f"torch_tvcuda's report{rank}, from {max(processes, 1)} process{'es' * (processes > 1)}"]
     rows = sorted(sums.items(), key=lambda row: -row[1][1])
     for title, is_ours in (("On our kernels", True), ("Not on our kernels", False)):
-        own = [(name, reason, *total) for (name, reason), total in rows if is_ours != bool(reason)]
+        own = [(name, reason, calls, time) for (name, reason), (calls, time) in rows if is_ours != bool(reason)]
         lines.append(f"{title}:" if own else f"{title}: nothing{', so enable() sped up nothing' * is_ours}.")
         for name, reason, calls, seconds in own[:_MOST_ROWS]:
             counted = f"{calls:,.0f} call{'s' if calls != 1 else ' '}"

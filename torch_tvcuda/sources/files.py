@@ -28,7 +28,7 @@ def waiting_file(image: Any) -> JpegFile | None:
 
 def file_to_crop(image: Any) -> JpegFile | None:
     file = waiting_file(image)
-    return None if file is None or file.was_cropped else file
+    return None if file is None or file.was_used else file
 
 
 def why_not_waiting(image: Any) -> str:

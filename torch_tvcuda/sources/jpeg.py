@@ -4,6 +4,7 @@ import ctypes
 import functools
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import PIL.features
@@ -40,7 +41,7 @@ _LEVEL = torch.zeros((), dtype=torch.uint8, device="cpu")
 class JpegFile:
     """A file that Pillow would decode without an error. A grey one may be read as 3 `channels`."""
 
-    was_cropped = False  # if so, the next use of its image decodes all of it, since more may follow
+    was_used = False  # if so, the next use of its image decodes all of it, since more may follow
 
     def __init__(self, data: bytes, channels: int, height: int, width: int, metadata_end: int = 0) -> None:
         self.data, self.channels, self.height, self.width = data, channels, height, width
@@ -107,7 +108,8 @@ def decoded(files: Sequence[JpegFile], boxes: Sequence[Box], device: torch.devic
     Rows lie as far apart as the box is wide. So the rest of an image overlaps other memory, and needs none but a
     margin around the buffer.
     """
-    regions, layouts = [], []
+    regions: list[Any] = []
+    layouts = []
     end = lowest = highest = 0
     for file, (top, left, height, width) in zip(files, boxes):
         regions.append((file.data, len(file.data), end, file.channels, top, left, height, width))
@@ -116,7 +118,7 @@ def decoded(files: Sequence[JpegFile], boxes: Sequence[Box], device: torch.devic
         lowest = min(lowest, first)
         highest = max(highest, first + (file.channels - 1) * plane + (file.height - 1) * width + file.width)
         end += file.channels * plane
-        file.was_cropped = True
+        file.was_used = True
     is_for_gpu = device is not None and device.type == "cuda"
     buffer = torch.empty(highest - lowest, dtype=torch.uint8, device="cpu", pin_memory=is_for_gpu)
     requests, address = (_Region * len(regions))(*regions), buffer.data_ptr() - lowest

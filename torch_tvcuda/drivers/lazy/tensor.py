@@ -35,9 +35,9 @@ class Lazy(Tensor):
     shape, ndim, dtype, size, stride, dim, numel, is_contiguous, is_floating_point = map(
         _of_ghost, ("shape", "ndim", "dtype", "size", "stride", "dim", "numel", "is_contiguous", "is_floating_point")
     )
-    device = property(lambda self: self.node.device)  # type: ignore[assignment]
-    is_cpu = property(lambda self: self.node.device.type == "cpu")  # type: ignore[assignment]
-    is_cuda = property(lambda self: self.node.device.type == "cuda")  # type: ignore[assignment]
+    device = property(lambda self: self.node.device)
+    is_cpu = property(lambda self: self.node.device.type == "cpu")
+    is_cuda = property(lambda self: self.node.device.type == "cuda")
 
     def __len__(self) -> int:
         return len(self.node.ghost)
