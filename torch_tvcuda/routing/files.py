@@ -16,11 +16,11 @@ def patches() -> list[Patch]:
 
 def _waiting_convert(stock: Kernel) -> Kernel:
     def convert(self: Any, mode: Any = None, *arguments: Any, **keywords: Any) -> Any:
-        if mode in ("RGB", self.mode) and not (arguments or keywords) and "transparency" not in self.info:
-            if (file := file_to_crop(self)) is not None:
-                file.was_used = True
-                return waiting_image(file.read_as(len(mode)), self.info)
-        return stock(self, mode, *arguments, **keywords)
+        is_copy = mode in ("RGB", self.mode) and not (arguments or keywords) and "transparency" not in self.info
+        if not is_copy or (file := file_to_crop(self)) is None:
+            return stock(self, mode, *arguments, **keywords)
+        file.was_used = True
+        return waiting_image(file.read_as(3 if mode == "RGB" else 1), self.info)
 
     return wrapping(stock, convert)
 

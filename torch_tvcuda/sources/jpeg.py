@@ -57,9 +57,9 @@ class JpegFile:
 
     def whole_image(self) -> PIL.Image.Image:
         fits = fits_one_block(self.mode, self.width, self.height)  # or a copy would take what we gain
-        return (self._decoded_by_us() if fits else None) or self.decoded_by_pillow()
+        return (self.decoded_by_us() if fits else None) or self.decoded_by_pillow()
 
-    def _decoded_by_us(self) -> PIL.Image.Image | None:
+    def decoded_by_us(self) -> PIL.Image.Image | None:
         image = PIL.Image.new(self.mode, (self.width, self.height), None)
         (address, _, _owner), depth = memory_of(image), 4 if self.channels == 3 else 1
         decode_regions(region := _Region(self.data, len(self.data), address, depth, 0, 0, self.height, self.width), 1)
@@ -97,7 +97,7 @@ def decodes_as_pillow() -> bool:
     for sampling in range(3):
         sample.save(saved := io.BytesIO(), "JPEG", subsampling=sampling)
         file = _inspected(saved.getvalue())
-        if file is None or file._decoded_by_us() != file.decoded_by_pillow():
+        if file is None or file.decoded_by_us() != file.decoded_by_pillow():
             return False
     return True
 
