@@ -186,3 +186,15 @@ def test_what_no_graph_can_hold_still_runs_compiled(transform):
         generator.manual_seed(3)
         results.append([function(images), function(list(images))])
     torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def test_a_resize_whose_kernel_depends_on_the_threads_compiles_on_one(cpu):
+    images, threads = torch.rand(3, 90, 120), torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        compiled = torch.compile(
+            lambda x: torch_tvcuda.functional.resize(x, [70, 80], antialias=False), fullgraph=True, backend="eager"
+        )
+        assert torch.equal(compiled(images), torch_tvcuda.functional.resize(images, [70, 80], antialias=False))
+    finally:
+        torch.set_num_threads(threads)

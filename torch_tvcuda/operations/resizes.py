@@ -162,7 +162,8 @@ def resize_stage(
         if kind == Filter.NEAREST_EXACT:
             kind = choose(by_pixels, kind, Filter.NEAREST_EXACT_ROUNDED) if _TORCH_FUSES else kind
         elif not (fixed_point and image.dtype == torch.uint8):
-            kind = choose((image.channels == 3 and _has_one_thread()) or by_pixels, Filter.BILINEAR_AT_ONCE, kind)
+            at_once = Filter.BILINEAR_AT_ONCE
+            kind = at_once if image.channels == 3 and _has_one_thread() else choose(by_pixels, at_once, kind)
     interleaved = image.channels_last if is_v1 else image.interleaved and (gapless or not image.single)
     return Resize(height, width, kind, fixed_point, interleaved)
 

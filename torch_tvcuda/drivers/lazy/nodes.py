@@ -35,6 +35,9 @@ class Node:
     def users(self) -> Iterator["Node"]:
         return (user for reference in self.user_references if (user := reference()) is not None)
 
+    def is_read(self) -> bool:
+        return any(user.viewed_node is None or user.is_read() for user in self.users())
+
     def owner(self) -> "Node":
         """The node whose memory this one has."""
         return self.viewed_node or self
@@ -84,6 +87,19 @@ class Node:
 
     def as_source(self) -> tuple[Tensor, list[Stage]]:
         return self.recipe() if self.is_needed_once() else (self.value(), [])
+
+
+def compute_together(nodes: Sequence[Node]) -> None:
+    """Lets the nodes that nothing else is made from share their launches."""
+    owners = [
+        each for each in dict.fromkeys(node.owner() for node in nodes) if each.known is None and not each.is_read()
+    ]
+    places = [empty_as(owner.ghost, owner.device) for owner in owners]
+    with Writes() as writes:
+        for owner, place in zip(owners, places):
+            owner.write_anew(place, writes)
+    for owner, place in zip(owners, places):
+        owner.known, owner.parents = place, ()
 
 
 def empty_as(ghost: Tensor, device: torch.device) -> Tensor:

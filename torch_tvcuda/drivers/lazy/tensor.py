@@ -12,7 +12,7 @@ from ..._compat.tracing import is_compiling
 from ...engine.constants import DTYPES, Unsupported
 from ...operations.records import ARGUMENT_ERRORS
 from ...sources.tensors import check_covered
-from .nodes import Node
+from .nodes import Node, compute_together
 
 
 def _of_ghost(name: str) -> Any:
@@ -116,6 +116,7 @@ def computed(value: Any) -> Any:
     if kind is slice:
         return slice(*computed((value.start, value.stop, value.step)))
     if isinstance(value, (list, tuple)):
+        compute_together([each.node for each in value if type(each) is Lazy])
         items = list(map(computed, value))
         if all(map(operator.is_, items, value)):
             return value

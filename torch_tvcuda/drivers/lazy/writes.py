@@ -28,7 +28,7 @@ class Writes:
         images = families.run([call_of(launch, EAGER) for launch in earlier], plan.source, not has_function_mode())
         # A launch has one row for each image, so clips share one only if they are equally long.
         frames = out.shape[:-3].numel()
-        key = images.dtype, last.given_channels, frames, last.fill, *last.steps
+        key = images.device, images.dtype, last.given_channels, frames, last.fill, *last.steps
         self._alike[key].append((last, images, out))
         if earlier and out.is_cpu:  # while its source is in the cache, and before the next one takes more memory
             self._run()
