@@ -3,9 +3,11 @@
 import io
 import random
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import PIL.Image
+import PIL.ImageFile
 import pytest
 import torch
 from pictures import picture
@@ -13,7 +15,8 @@ from torchvision.io import encode_jpeg
 
 
 def saved(image, **options):
-    image.save(stream := io.BytesIO(), options.pop("format", "JPEG"), **options)
+    with mock.patch.object(PIL.ImageFile, "MAXBLOCK", 1 << 20):  # an optimised file of noise must fit in one
+        image.save(stream := io.BytesIO(), options.pop("format", "JPEG"), **options)
     return stream.getvalue()
 
 
@@ -34,8 +37,7 @@ def any_file(choose, longest=300):
         options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_RST_INTERVAL, choose.choice([0, 1, 7])]
         options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, choose.choice([0x111111, 0x211111, 0x221111])]
         return cv2.imencode(".jpg", np.array(image), options)[1].tobytes()
-    # Pillow's buffer is too small to optimise noise at a high quality.
-    options = {"subsampling": choose.randrange(3), "optimize": quality < 75 and choose.random() < 0.6}
+    options = {"subsampling": choose.randrange(3), "optimize": choose.random() < 0.5}
     options |= choose.choice([{}, {}, {"restart_marker_rows": 1}, {"restart_marker_blocks": choose.randint(1, 40)}])
     if encoder < 0.4:
         tables = [

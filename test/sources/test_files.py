@@ -233,7 +233,7 @@ def any_steps(choose, library):
 
 
 def any_photo(choose):
-    size = choose.randint(64, 330), choose.randint(64, 330)
+    size = choose.randint(100, 330), choose.randint(100, 330)
     return photo(*size, choose.choice(["RGB", "RGB", "L"]), 1, subsampling=choose.randrange(3))
 
 

@@ -13,7 +13,7 @@ from .._compat.waiting import end_loading, is_unread, let_wait, source_of
 from .jpeg import JpegFile, file_in
 
 OPENED_TYPES = (JpegImageFile, MpoImageFile) if SHARES_MEMORY else ()  # cameras write the second
-_LEAST_PIXELS = 64 * 64  # below which Pillow is done before we have built our tables
+_LEAST_PIXELS = 10_000  # below which Pillow is done before we have built our tables
 _MOST_BYTES = 4  # for each pixel, which even noise at quality 100 hardly takes. Other data may follow the image.
 _LONGEST_KNOWN, _MOST_KNOWN = 4096, 256
 _known_infos: dict[bytes, dict[Any, Any]] = {}
