@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 import random
+import weakref
 
 import pytest
 import torch
@@ -128,9 +129,14 @@ def test_a_lazy_tensor_that_escapes_still_works():
 
 
 def test_no_cycle_keeps_memory():
-    gc.collect()
-    computed(torch.stack([Inputs().lazy(noise((3, 8, 9), torch.uint8))[None] * 0.5]))
-    assert gc.collect() == 0
+    gc.disable()
+    try:
+        scaled = Inputs().lazy(noise((3, 8, 9), torch.uint8))[None] * 0.5
+        references = [weakref.ref(scaled.node), weakref.ref(computed([torch.stack([scaled])])[0])]
+        del scaled
+        assert [reference() for reference in references] == [None, None]
+    finally:
+        gc.enable()
 
 
 def detection_transform(**options):
