@@ -8,10 +8,17 @@ from torch.compiler import is_dynamo_compiling
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torchvision.tv_tensors import Image, Mask, Video
 
+from .pytorch import has_dispatch_mode, is_intercepted
+
 
 def is_compiling() -> bool:
     """Whether torch.compile or torch.export is tracing this thread."""
     return is_dynamo_compiling() or (torch.compiler._is_compiling_flag and TracingContext.try_get() is not None)
+
+
+def can_wait() -> bool:
+    """Whether no compiler, trace or dispatch mode is watching, any of which would miss work that we put off."""
+    return not (is_compiling() or is_intercepted() or has_dispatch_mode())
 
 
 def is_exporting() -> bool:

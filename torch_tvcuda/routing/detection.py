@@ -5,7 +5,8 @@ from typing import Any
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 
 from .._compat.pytorch import has_hooks
-from ..drivers.lazy.tensor import Inputs, can_wait
+from .._compat.tracing import can_wait
+from ..drivers.lazy.tensor import Inputs
 from .patch import Patch
 
 _METHODS = {name: value for name, value in vars(GeneralizedRCNNTransform).items() if callable(value)}

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._compat.tracing import can_wait
 from ..drivers.lazy.ghosts import ghost
 from ..drivers.lazy.nodes import Planned
-from ..drivers.lazy.tensor import Inputs, Lazy, can_wait, computed
+from ..drivers.lazy.tensor import Inputs, Lazy, computed
 from ..engine.constants import Unsupported
 from ..engine.stages import Copy
 from ..sources.jpeg import decoded

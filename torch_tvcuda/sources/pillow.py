@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from .._compat.pillow import bytes_of, copied_info, lies_in_one_block, pixels_of
-from .._compat.pytorch import has_dispatch_mode, is_intercepted
-from .._compat.tracing import is_compiling
+from .._compat.tracing import can_wait
 from ..engine import families
 from ..engine.constants import MAX_SIDE, Opcode, Unsupported
 from ..engine.library import set_own_threads
@@ -76,7 +75,7 @@ def pixels_or_file(image: Any) -> tuple[Tensor, JpegFile | None]:
     """The pixels of a PIL image that the kernels cover, or its file and a stand-in; or Unsupported with the reason."""
     if not is_pillow(image):
         raise Unsupported(f"the input is a {type(image).__name__}")
-    if is_compiling() or is_intercepted() or has_dispatch_mode():
+    if not can_wait():
         raise Unsupported("a trace cannot hold a PIL image")
     if (file := file_to_crop(image)) is None:
         image.load()

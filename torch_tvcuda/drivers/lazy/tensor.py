@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from ..._compat.pytorch import has_dispatch_mode, is_intercepted, without_storage
-from ..._compat.tracing import is_compiling
+from ..._compat.pytorch import without_storage
 from ...engine.constants import DTYPES, Unsupported
 from ...operations.records import ARGUMENT_ERRORS
 from ...sources.tensors import check_covered
@@ -80,10 +79,6 @@ def needs(holds: bool) -> None:
 
 def call_on_real(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
     return function(*computed(arguments), **computed(keywords))
-
-
-def can_wait() -> bool:
-    return not (is_compiling() or is_intercepted() or has_dispatch_mode())
 
 
 class Inputs:
