@@ -26,13 +26,12 @@ class AcDecoder {
 
   struct Task {
     uint64_t position;
-    uint64_t offset;  // in bytes, of the last coefficient that was written
+    uintptr_t place;  // of the last coefficient that was written
   };
 
   explicit AcDecoder(const Code& code) : code_(code) {
-    Entry singles[kEntries];
+    uint64_t singles[kEntries] = {};
     uint8_t needs[kEntries];  // how many bits of its index decide an entry
-    std::fill_n(singles, kEntries, Entry{});
     memset(needs, kIndexBits, kEntries);
     code.each(kIndexBits, [&](Symbol symbol, int number, int) TV_INLINE_LAMBDA {
       const int has_sign = symbol.value_bits > 0, known = symbol.length + has_sign;
@@ -40,25 +39,23 @@ class AcDecoder {
       for (int sign = 0; sign <= has_sign; ++sign) {
         const int first = (number << has_sign | sign) << (kIndexBits - known);
         const int count = 1 << (kIndexBits - known);
-        std::fill_n(singles + first, count, single(symbol, number, sign));
+        std::fill_n(singles + first, count, bit_cast<uint64_t>(single(symbol, number, sign)));
         std::fill_n(needs + first, count, known);
       }
     });
-    std::copy_n(singles, kEntries, entries_);
+    memcpy(entries_, singles, sizeof singles);
     code.each(kIndexBits - 1, [&](Symbol symbol, int number, int) TV_INLINE_LAMBDA {
       const int taken = symbol.bits(), rest = kIndexBits - taken, values = 1 << symbol.value_bits;
       if (symbol.advance == 0 || rest < 1 || symbol.value_bits > 7) return;
       const uint16_t offset = symbol.advance * kRowBytes;
-      for (int prefix = number * values; prefix < (number + 1) * values; ++prefix) {
-        const int8_t value = signed_value(prefix, values - 1);
-        for (int i = 0, count; i < 1 << rest && needs[i << taken] <= rest; i += count) {
-          const Entry next = singles[i << taken];
-          count = 1 << (rest - needs[i << taken]);
-          if (taken + next.bits > kMostBits) continue;
-          const Entry both{uint8_t(taken + next.bits), value, offset,
-                           uint16_t(offset + next.offset),
-                           uint16_t(next.bias - (uint32_t(prefix) << next.bits))};
-          std::fill_n(entries_ + (prefix << rest) + i, count, both);
+      for (int i = 0; i < 1 << rest; ++i) {
+        const Entry next = bit_cast<Entry>(singles[i << taken]);
+        if (needs[i << taken] > rest || taken + next.bits > kMostBits) continue;
+        for (int prefix = number * values; prefix < (number + 1) * values; ++prefix) {
+          entries_[prefix << rest | i] = {uint8_t(taken + next.bits),
+                                          int8_t(signed_value(prefix, values - 1)), offset,
+                                          uint16_t(offset + next.offset),
+                                          uint16_t(next.bias - (uint32_t(prefix) << next.bits))};
         }
       }
     });
@@ -66,34 +63,33 @@ class AcDecoder {
 
   // Rows 1 to 63 must be zeros, and `tasks` must have room for kCursors more.
   void decode(const uint8_t* stream, Task* tasks, int count, Coefficients& out) const {
-    std::fill_n(tasks + count, kCursors, Task{0, kLast});
-    uint8_t* const base = reinterpret_cast<uint8_t*>(out.rows);
+    const uintptr_t last = uintptr_t(out.rows[kCoefficients - 1]);
+    std::fill_n(tasks + count, kCursors, Task{0, last});
     Task cursors[kCursors] = {tasks[0], tasks[1], tasks[2], tasks[3]};
     const Task *next = tasks + kCursors, *const end = tasks + count;
     do {
       next = lesser(next, end);
+      step(stream, cursors);
       TV_UNROLL
       for (Task& cursor : cursors) {
-        step(stream, cursor, base);
         // As a branch, this would be mispredicted once for each block.
         const Task waiting = *next;
-        const uint64_t is_done = unknown(-uint64_t(cursor.offset >= kLast));
+        const uint64_t is_done = unknown(-uint64_t(cursor.place >= last));
         cursor.position ^= (cursor.position ^ waiting.position) & is_done;
-        cursor.offset ^= (cursor.offset ^ waiting.offset) & is_done;
+        cursor.place ^= (cursor.place ^ waiting.place) & is_done;
         next -= int64_t(is_done);
       }
-    } while (next < end || std::min({cursors[0].offset, cursors[1].offset, cursors[2].offset,
-                                     cursors[3].offset}) < kLast);
+    } while (next < end || std::min({cursors[0].place, cursors[1].place, cursors[2].place,
+                                     cursors[3].place}) < last);
   }
 
  private:
   static constexpr int kIndexBits = 11, kEntries = 1 << kIndexBits;
   static constexpr int kMostBits = 57 / Coefficients::kLookUps, kRowBytes = Coefficients::kRowBytes;
-  static constexpr uint64_t kLast = (kCoefficients - 1) * kRowBytes;
 
   // An early coefficient, if there is one, and then another, whose value is the entry's bits plus
   // `bias`. The offsets count from the coefficient before both.
-  struct Entry {
+  struct alignas(8) Entry {
     uint8_t bits;  // or 0 if the symbol is too long or invalid
     int8_t early_value;
     uint16_t early_offset, offset, bias;
@@ -118,26 +114,38 @@ class AcDecoder {
     return single(symbol, window >> (64 - symbol.length), window << symbol.length >> 63);
   }
 
-  TV_INLINE void step(const uint8_t* stream, Task& cursor, uint8_t* base) const {
-    uint64_t window = peek(stream, cursor.position);
-    const auto take = [&](const Entry& entry, uint64_t bits) TV_INLINE_LAMBDA {
-      store<uint16_t>(base + (cursor.offset += entry.offset),
-                      (window >> (-bits & 63)) + entry.bias);
-      window <<= bits, cursor.position += bits;
+  // A window's lowest bit is set, so that the zeros shifted in below it count the bits taken.
+  TV_INLINE void step(const uint8_t* stream, Task (&cursors)[kCursors]) const {
+    uint64_t windows[kCursors];
+    const auto fill = [&](int j)
+                          TV_INLINE_LAMBDA { windows[j] = peek(stream, cursors[j].position) | 1; };
+    const auto catch_up = [&](int j) TV_INLINE_LAMBDA {
+      cursors[j].position += __builtin_ctzll(windows[j]);
+    };
+    const auto take = [&](int j, const Entry& entry, uint64_t bits) TV_INLINE_LAMBDA {
+      store<uint16_t>(reinterpret_cast<void*>(cursors[j].place += entry.offset),
+                      (windows[j] >> (-bits & 63)) + entry.bias);
+      windows[j] <<= bits;
     };
     TV_UNROLL
-    for (int i = 0; i < Coefficients::kLookUps; ++i) {
-      const Entry& entry = entries_[window >> (64 - kIndexBits)];
+    for (int j = 0; j < kCursors; ++j) fill(j);
+    TV_UNROLL
+    for (int i = 0; i < Coefficients::kLookUps * kCursors; ++i) {
+      const int j = i % kCursors;
+      const Entry& entry = entries_[windows[j] >> (64 - kIndexBits)];
       if (const uint64_t bits = entry.bits; __builtin_expect(bits > 0, true)) {
-        store<int16_t>(base + cursor.offset + entry.early_offset, entry.early_value);
-        take(entry, bits);
+        store<int16_t>(reinterpret_cast<void*>(cursors[j].place + entry.early_offset),
+                       entry.early_value);
+        take(j, entry, bits);
       } else {
-        window = peek(stream, cursor.position);
-        const Entry slow = slow_entry(window);
-        take(slow, slow.bits);
-        window = peek(stream, cursor.position);
+        catch_up(j), fill(j);
+        const Entry slow = slow_entry(windows[j]);
+        take(j, slow, slow.bits);
+        catch_up(j), fill(j);
       }
     }
+    TV_UNROLL
+    for (int j = 0; j < kCursors; ++j) catch_up(j);
   }
 
   Entry entries_[kEntries];

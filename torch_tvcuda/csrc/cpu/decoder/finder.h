@@ -71,35 +71,22 @@ class SkipTables {
 
 class BlockFinder {
  public:
-  static constexpr int kMostSteps = 4096, kLookUps = 3, kBatch = 8;
+  static constexpr int kCursors = 4, kMostSteps = 8192, kBatch = 8;
+  // A look-up takes at most 23 bits, and the next 22. That leaves an index for the third.
+  static constexpr int kLookUps = 3;
   // How far `find` may write past the blocks that it needs, and read past the end.
-  static constexpr int kSpareBlocks = (kMostSteps + 1) * kLookUps + 1;
+  static constexpr int kSpareBlocks = kMostSteps + 2;
   static constexpr int kSpareBytes = (kBatch + 1) * kLookUps * kLongestSymbol / 8 + 16;
 
   explicit BlockFinder(const File& file) : blocks_per_unit_(file.blocks_per_unit) {
-    const SkipTables* tables[6];
     for (int c = 0, block = 0, built = 0; c < file.channels; ++c) {
       const Component &own = file.components[c], &before = file.components[greater(c - 1, 0)];
       const Code &dc = file.dc_codes[own.dc], &ac = file.ac_codes[own.ac];
       if (c == 0 || own.dc != before.dc || own.ac != before.ac) built_[built++].build(dc, ac);
-      for (int i = 0; i < own.across * own.down; ++i, ++block)
-        tables[block] = &built_[built - 1], codes_[block][0] = &dc, codes_[block][1] = &ac;
-    }
-    for (int block = 0; block < blocks_per_unit_; ++block) {
-      const int first = block * kStates, next = (block + 1) % blocks_per_unit_;
-      const auto define = [&](int from, int to, const Skip* table, int successor, bool ends) {
-        for (int k = from; k < to; ++k) {
-          tables_[first + k] = table;
-          bases_[first + k] = ends ? successor : first + k;
-          ends_[first + k] = ends;
-        }
-      };
-      define(0, 1, tables[block]->dc_and_acs, 0, false);
-      define(1, kCoefficients - kReach, tables[block]->acs, 0, false);
-      define(kCoefficients - kReach, kCoefficients, tables[block]->one_ac, 0, false);
-      define(kCoefficients, kCoefficients + 1, tables[next]->dc_and_acs, next * kStates, true);
-      define(kCoefficients + 1, kCoefficients + 16, kEmptyTable, 0, false);
-      define(kEnded, kEnded + kCoefficients, tables[next]->dc_and_acs, next * kStates, true);
+      for (int i = 0; i < own.across * own.down; ++i, ++block) {
+        codes_[block][0] = &dc, codes_[block][1] = &ac;
+        define_states(block, built_[built - 1]);
+      }
     }
   }
 
@@ -113,11 +100,11 @@ class BlockFinder {
     while (own.out <= starts + needed && own.position < end) {
       const int64_t found = own.out - 1 - starts;
       const int64_t ahead = int64_t(end - own.position) * (needed - found) / (total - found);
-      if (ahead < 4 * kShortestShare) break;
-      own =
-          speculate(own, ahead / divide_up<int64_t>(ahead, 4 * kLongestShare) / 4, starts, needed);
+      if (ahead < kCursors * kShortestShare) break;
+      const int64_t rounds = divide_up<int64_t>(ahead, kCursors * kLongestShare);
+      own = speculate(own, ahead / rounds / kCursors, starts, needed);
     }
-    while (own.out <= starts + needed && own.position < end) step<0>(own);
+    while (own.out <= starts + needed && own.position < end) step<1>(&own);
     return own.out > starts + needed && starts[needed] <= end && faults_[0] == 0;
   }
 
@@ -132,60 +119,85 @@ class BlockFinder {
     uint32_t* out;  // for the end of the present block
   };
 
-  // A look-up takes at most 23 bits, and the next 22. That leaves an index for the third.
-  template <int kCursor>
-  TV_INLINE void step(Cursor& cursor) {
-    uint64_t window = peek(stream_, cursor.position);
+  void define_states(int block, const SkipTables& tables) {
+    const int first = block * kStates, next = (block + 1) % blocks_per_unit_ * kStates;
+    const auto define = [&](int from, int to, const Skip* table, bool ends) {
+      for (int state = first + from; state < first + to; ++state)
+        tables_[state] = table, successors_[state] = ends ? next : state, ends_[state] = ends;
+    };
+    define(0, 1, tables.dc_and_acs, false);
+    define(1, kCoefficients - kReach, tables.acs, false);
+    define(kCoefficients - kReach, kCoefficients, tables.one_ac, false);
+    define(kCoefficients, kCoefficients + 1, kEmptyTable, true);
+    define(kCoefficients + 1, kCoefficients + 16, kEmptyTable, false);
+    define(kEnded, kEnded + kCoefficients, kEmptyTable, true);
+  }
+
+  // A cursor stays where it is for the rest of a step, once its block ends or a code is too long.
+  // So the look-ups need no branch, and only two registers: the window, and the state above the
+  // bits taken, to which an entry is added whole.
+  template <int kCount>
+  TV_INLINE void step(Cursor* cursors) {
+    uint64_t windows[kCount];
+    uint32_t sums[kCount];
+    TV_UNROLL
+    for (int j = 0; j < kCount; ++j)
+      windows[j] = peek(stream_, cursors[j].position), sums[j] = cursors[j].state << 8;
     TV_UNROLL
     for (int i = 0; i < kLookUps; ++i) {
-      const Skip& skip = tables_[cursor.state][window >> (64 - kSkipBits)];
-      if (const uint64_t bits = skip.bits; __builtin_expect(bits > 0, true)) {
-        window <<= bits, cursor.position += bits;
-        cursor.state = bases_[cursor.state] + skip.advance;
-      } else {
-        const uint64_t both = slow_step(kCursor, cursor.position, cursor.state);
-        cursor.state = both >> 32, cursor.position = uint32_t(both);
-        window = peek(stream_, cursor.position);
+      TV_UNROLL
+      for (int j = 0; j < kCount; ++j) {
+        const uint32_t skip =
+            load<uint16_t>(tables_[sums[j] >> 8] + (windows[j] >> (64 - kSkipBits)));
+        sums[j] += skip, windows[j] <<= skip % 64;
       }
-      *cursor.out = cursor.position;
-      cursor.out += ends_[cursor.state];
+    }
+    TV_UNROLL
+    for (int j = 0; j < kCount; ++j) {
+      Cursor& cursor = cursors[j];
+      if (__builtin_expect(uint8_t(sums[j]) == 0, false))
+        sums[j] = slow_step(j, cursor.position, sums[j] >> 8);
+      *cursor.out = cursor.position += uint8_t(sums[j]);
+      cursor.out += ends_[sums[j] >> 8], cursor.state = successors_[sums[j] >> 8];
     }
   }
 
-  // Returns the new state above the new position. After a fault it goes on to the next block.
-  __attribute__((noinline)) uint64_t slow_step(int cursor, uint32_t position, uint64_t state) {
-    const uint64_t block = bases_[state] / kStates, passed = bases_[state] % kStates;
+  // Returns the new state above the bits taken. After a fault it goes on to the next block.
+  __attribute__((noinline)) uint32_t slow_step(int cursor, uint32_t position, uint32_t state) {
+    const uint32_t block = state / kStates, passed = state % kStates;
     const Skip skip = Skip::of(codes_[block][passed > 0]->find(peek(stream_, position)));
-    if (skip.bits > 0 && passed < kCoefficients)
-      return (bases_[state] + skip.advance) << 32 | (position + skip.bits);
+    if (skip.bits > 0 && passed < kCoefficients) return (state + skip.advance) << 8 | skip.bits;
     // The last byte's padding is no code. A block that takes it for one ends too late.
     if (position + 8 <= end_) faults_[cursor] = position + 1;
-    return (block * kStates + kCoefficients) << 32 | (position + kLongestCode);
+    return (block * kStates + kCoefficients) << 8 | kLongestCode;
   }
 
   Cursor speculate(Cursor a, uint64_t share, uint32_t* starts, int64_t needed) {
-    const uint64_t first = a.position, goal = first + share + kOverlap;
+    const uint64_t goal = a.position + share + kOverlap;
     uint32_t* const known = a.out;
-    Cursor b{first + share, 0, guesses_[0]}, c{first + 2 * share, 0, guesses_[1]};
-    Cursor d{first + 3 * share, 0, guesses_[2]};
-    faults_[1] = faults_[2] = faults_[3] = 0;
+    Cursor cursors[kCursors] = {a};
+    for (int j = 1; j < kCursors; ++j)
+      cursors[j] = {a.position + j * share, 0, guesses_[j - 1]}, faults_[j] = 0;
     for (int steps = 0; steps < kMostSteps; steps += kBatch) {
-      _Pragma("GCC unroll 1") for (int i = 0; i < kBatch; ++i) step<0>(a), step<1>(b), step<2>(c),
-          step<3>(d);
-      if (std::max({a.position, b.position, c.position, d.position}) >= end_) break;
-      if (a.position > goal && b.position > goal + share && c.position > goal + 2 * share) break;
+      _Pragma("GCC unroll 1") for (int i = 0; i < kBatch; ++i) step<kCursors>(cursors);
+      bool any_ended = false, all_overlap = true;
+      for (int j = 0; j < kCursors; ++j) {
+        any_ended |= cursors[j].position >= end_;
+        all_overlap &= j + 1 == kCursors || cursors[j].position > goal + j * share;
+      }
+      if (any_ended || all_overlap) break;
     }
-    const Cursor guessed[] = {b, c, d};
-    for (int j = 0; j < 3; ++j) {
+    a = cursors[0];
+    for (int j = 1; j < kCursors; ++j) {
       // Guess i says where block i + 1 of a unit starts. What came before a fault is worthless.
-      const uint32_t *const guesses = guesses_[j], *const last = guessed[j].out;
-      const uint32_t* guess = std::lower_bound(guesses, last, faults_[j + 1]);
+      const uint32_t *const guesses = guesses_[j - 1], *const last = cursors[j].out;
+      const uint32_t* guess = std::lower_bound(guesses, last, faults_[j]);
       uint32_t* start = guess < last ? std::lower_bound(known, a.out, *guess) : a.out;
       while (guess < last && start <= starts + needed) {
-        while (start >= a.out && a.position < end_) step<0>(a);
+        while (start >= a.out && a.position < end_) step<1>(&a);
         if (start >= a.out) break;
         if (*start == *guess && (start - starts - (guess + 1 - guesses)) % blocks_per_unit_ == 0) {
-          a = {guessed[j].position, guessed[j].state, std::copy(guess, last, start)};
+          a = {cursors[j].position, cursors[j].state, std::copy(guess, last, start)};
           break;
         }
         *start < *guess ? void(++start) : void(++guess);
@@ -194,16 +206,18 @@ class BlockFinder {
     return a;
   }
 
-  // For each state: its table, the state to which an advance is added, and whether a block ended.
+  // For each state: its table, the state in which the next step begins, and whether a block ended.
   const Skip* tables_[6 * kStates];
-  uint64_t bases_[6 * kStates], ends_[6 * kStates];
+  uint16_t successors_[6 * kStates];
+  uint8_t ends_[6 * kStates];
   const uint8_t* stream_;
   uint64_t end_;
-  uint32_t faults_[4];  // for each cursor: just past the last bits that made no sense, or 0
+  // For each cursor: just past the last bits that made no sense, or 0.
+  uint32_t faults_[kCursors];
   int blocks_per_unit_;
   const Code* codes_[6][2];
   SkipTables built_[3];
-  uint32_t guesses_[3][kSpareBlocks];
+  uint32_t guesses_[kCursors - 1][kSpareBlocks];
 };
 
 }  // namespace decoder

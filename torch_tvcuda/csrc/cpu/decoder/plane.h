@@ -74,7 +74,7 @@ class Plane {
         const int64_t block = first + blocks_[x];
         const unsigned column = kColumns[count];
         coefficients_.rows[0][column] = scan_.dc(block);
-        tasks[count] = {scan_.start(block), column * sizeof(int16_t)};
+        tasks[count] = {scan_.start(block), uintptr_t(&coefficients_.rows[0][column])};
         if (++count == kBatchBlocks) finish();
       }
     }
