@@ -1,6 +1,7 @@
 // The pixel family's loop: runs a program over runs of elements, a register tile at a time.
 #pragma once
 
+#include "normalizer.h"
 #include "power.h"
 #include "reader.h"
 #include "rgb.h"
@@ -18,16 +19,18 @@ class PixelProgram {
         mixes_(splits || (layout.planes * layout.pixel == 3 && program.mixes())),
         form_{period_ > 1, period_ > 1 && !splits, first_only},
         pitch_(period_ > 1 ? period_ * kLanes + kTileElements : layout.planes),
-        operands_(int64_t(program.steps) * pitch_) {
+        operands_(int64_t(program.steps + Normalizer::kTerms) * pitch_) {
     const int channels = layout.planes * layout.pixel;
     steps_.reserve(program.steps);
     for (int s = 0; s < program.steps; ++s) {
       steps_.push_back(program[s]);
-      // Interleaved operands repeat, so that a tile can load whole vectors of them at any phase.
-      float* operands = &operands_[s * pitch_];
-      for (int c = 0; c < channels; ++c) operands[c] = steps_[s].operand(c);
-      for (int i = channels; i < pitch_; ++i) operands[i] = operands[i - channels];
+      set_operands(s, channels, [&](int c) { return steps_[s].operand(c); });
     }
+    Normalizer own[4];
+    normalizes_ = kFusesMultiplyAdd && channels <= int(std::size(own));
+    for (int c = 0; c < channels && normalizes_; ++c) normalizes_ = own[c].stand_for(steps_, c);
+    for (int k = 0; k < Normalizer::kTerms && normalizes_; ++k)
+      set_operands(program.steps + k, channels, [&](int c) { return own[c].terms[k]; });
     if (steps_.empty() || steps_.back().dtype != target) return;
     // A store rounds anyway, and packing bytes also clamps.
     saturates_ = steps_.back().clamps() && target == Dtype::UInt8;
@@ -55,6 +58,14 @@ class PixelProgram {
   struct Form {
     bool reads_pixels, writes_pixels, first_only;
   };
+
+  // Interleaved operands repeat, so that a tile can load whole vectors of them at any phase.
+  template <class ByChannel>
+  void set_operands(int row, int channels, ByChannel operand) {
+    float* operands = &operands_[row * pitch_];
+    for (int c = 0; c < channels; ++c) operands[c] = operand(c);
+    for (int i = channels; i < pitch_; ++i) operands[i] = operands[i - channels];
+  }
 
   // The last elements go through a whole tile: one that overlaps the tile before, or on the stack.
   template <class In, class Out, bool kMixes>
@@ -186,6 +197,15 @@ class PixelProgram {
   template <bool kRgb, class In, int kCount, class Operands>
   TV_INLINE void apply(Floats (&tile)[kCount], int channel, Operands operand_of) const {
     const float* operands = operands_.data() + channel;
+    if (sizeof(In) == 1 && normalizes_) {
+      const float* const terms = operands + steps_.size() * pitch_;
+      TV_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        tile[i] = Normalizer::apply(
+            tile[i], [&](int k) TV_INLINE_LAMBDA { return operand_of(terms + k * pitch_, i); });
+      }
+      return;
+    }
     for (const Step& step : steps_) {
       step.apply<kRgb, sizeof(In) == 1>(
           tile, [&](int i) TV_INLINE_LAMBDA { return operand_of(operands, i); });
@@ -260,10 +280,10 @@ class PixelProgram {
   bool mixes_;
   Form form_;
   int pitch_;
-  Scratch<float> operands_;
+  Scratch<float> operands_;  // a row for each step, and then for each of a Normalizer's terms
   std::vector<Step> steps_;
   const Step* settled_by_store_ = nullptr;
-  bool saturates_ = false;
+  bool saturates_ = false, normalizes_;
 };
 
 }  // namespace
