@@ -1,7 +1,9 @@
 """Any tensor code gives on lazy tensors what it gives on real ones."""
 
+import contextlib
 import copy
 import gc
+import itertools
 import pickle
 import random
 import weakref
@@ -172,3 +174,22 @@ def test_the_detection_transform_keeps_gradients_scripts_and_errors():
         with pytest.raises(TypeError, match="floating type"):
             transform([image.byte()])
     assert "__call__" not in vars(GeneralizedRCNNTransform)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("layout", ["planar", "interleaved", "cropped interleaved"])
+@pytest.mark.parametrize("side", [3, 14, 16])
+def test_patches_in_any_order_are_cut_by_our_copy(side, layout, dtype):
+    image = ARRANGEMENTS[layout](noise((3, 9 * side, 12 * side), dtype))
+    orders = [(1, 3, 2, 4, 0), (1, 3, 0, 2, 4), *random.Random(side).sample(list(itertools.permutations(range(5))), 20)]
+    for order, copies in itertools.product(orders, (1, 2)):
+
+        def cut(image, order=order, copies=copies):
+            patches = image.reshape(3, 9, side, 12, side).permute(order).unsqueeze(3)
+            return patches.expand(-1, -1, -1, copies, -1, -1).reshape(-1)
+
+        wanted, lazy = cut(image), cut(Inputs().lazy(image))
+        with torch.profiler.profile() if order in orders[:2] else contextlib.nullcontext() as profile:
+            actual = computed(lazy)
+        assert torch.equal(actual, wanted), order
+        assert profile is None or "aten::copy_" not in {each.name for each in profile.events()}

@@ -5,6 +5,7 @@
 #include "binding/cpu_backend.h"
 #include "binding/files.h"
 #include "binding/pillow.h"
+#include "binding/rearrange.h"
 #ifdef TV_WITH_CUDA
 #include "binding/cuda_backend.h"
 #endif

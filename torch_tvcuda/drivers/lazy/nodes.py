@@ -10,7 +10,7 @@ from ...engine.library import prefer_huge_pages
 from ...engine.plan import Plan
 from ...engine.stages import Crop, Stage
 from .ghosts import Literals, ghost_of, viewed
-from .writes import Writes
+from .writes import Writes, copy_patches
 
 
 class Node:
@@ -173,7 +173,7 @@ class Rearranged(Node):
         if (place := _reshaped(out, source.shape)) is None:
             out.copy_(source.reshape(out.shape))
         else:
-            place.copy_(source)
+            copy_patches(source, place)
 
 
 class Joined(Node):

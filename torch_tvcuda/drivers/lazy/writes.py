@@ -1,5 +1,6 @@
 """Runs plans into places of a larger tensor. Those that differ only in their windows share a launch."""
 
+import ctypes
 from collections import defaultdict
 from typing import Any
 
@@ -9,8 +10,22 @@ from ..._compat.pytorch import has_function_mode
 from ...engine import families
 from ...engine.emitter import call_of, run_into
 from ...engine.launch import Launch, MergedLaunch
+from ...engine.library import PATH
 from ...engine.packing import CPU, EAGER, PerImagePacker
 from ...engine.plan import Plan
+
+_rearrange = ctypes.CFUNCTYPE(ctypes.c_bool, *[ctypes.c_void_p] * 4, ctypes.c_int, ctypes.c_int)(
+    ("tvcuda_rearrange", ctypes.CDLL(PATH))
+)
+
+
+def copy_patches(source: Tensor, out: Tensor) -> None:
+    """As `out.copy_(source)`, for one shape, dtype and device."""
+    numbers, size = ctypes.c_int64 * source.ndim, source.itemsize
+    layout = numbers(*source.shape), numbers(*[stride * size for stride in source.stride()]), source.ndim, size
+    is_plain = out.is_cpu and out.is_contiguous() and not source.is_neg()
+    if not (is_plain and _rearrange(source.data_ptr(), out.data_ptr(), *layout)):
+        out.copy_(source)
 
 
 class Writes:
