@@ -76,21 +76,26 @@ def _torchcodec(pipeline: str, paths: list[str]) -> Loader:
     return lambda paths: [transform(decode_jpeg(path)).shape for path in paths]
 
 
-def _dali(pipeline: str, paths: list[str]) -> Loader:
+def dali_pipeline(pipeline: str, paths: list[str], decoder: str, **options: Any) -> Any:
     from nvidia.dali import fn, pipeline_def
 
-    @pipeline_def(batch_size=len(paths), num_threads=1, device_id=None, exec_async=False, exec_pipelined=False)
+    @pipeline_def(**options)
     def graph() -> Any:
-        files, _ = fn.readers.file(files=paths, prefetch_queue_depth=1)
+        files, _ = fn.readers.file(files=paths)
         if pipeline == "train":
-            images = fn.resize(fn.decoders.image_random_crop(files, device="cpu"), size=(224, 224))
+            images = fn.resize(fn.decoders.image_random_crop(files, device=decoder), size=(224, 224))
         else:
-            images = fn.resize(fn.decoders.image(files, device="cpu"), resize_shorter=256)
+            images = fn.resize(fn.decoders.image(files, device=decoder), resize_shorter=256)
         mean, std = [[255 * each for each in values] for values in (MEAN, STD)]
         mirror = fn.random.coin_flip() if pipeline == "train" else 0
         return fn.crop_mirror_normalize(images, crop=(224, 224), mean=mean, std=std, mirror=mirror)
 
-    built = graph()
+    return graph()
+
+
+def _dali(pipeline: str, paths: list[str]) -> Loader:
+    options = {"num_threads": 1, "device_id": None, "exec_async": False, "exec_pipelined": False}
+    built = dali_pipeline(pipeline, paths, "cpu", batch_size=len(paths), **options)
     return lambda paths: built.run()
 
 
@@ -104,8 +109,8 @@ _MAKERS = {
 
 
 def installed_peers(pipeline: str, paths: list[str]) -> dict[str, Loader]:
-    return {name: make(pipeline, paths) for name, (module, make) in _MAKERS.items() if _is_installed(module)}
+    return {name: make(pipeline, paths) for name, (module, make) in _MAKERS.items() if is_installed(module)}
 
 
-def _is_installed(module: str) -> bool:
+def is_installed(module: str) -> bool:
     return all(importlib.util.find_spec(name) for name in (module.partition(".")[0], module))
