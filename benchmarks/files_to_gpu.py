@@ -36,6 +36,7 @@ def _epoch(folder: Path, batches: int, finish: Callable[[Any], Any], dataset: di
 
 def _ways(folder: Path, batches: int, device: torch.device) -> Iterator[tuple[str, Epoch]]:
     cores = len(os.sched_getaffinity(0))
+    options: dict[str, Any]
     for name, scope in (("Pillow", contextlib.nullcontext), ("`enable()`", torch_tvcuda.enable)):
         with scope():
             options = {"num_workers": cores, "pin_memory": device.type == "cuda"}
