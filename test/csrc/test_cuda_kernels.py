@@ -137,7 +137,7 @@ def test_no_chunk_passes_a_tensors_first_or_last_byte(case, layout, emulated):
             assert_matches(case, shifted(ARRANGEMENTS[layout](noise((3, 21, width), torch.uint8)), offset), emulated)
 
 
-@pytest.mark.parametrize("scale", [1.7, 1.9, 2.9, 4.4, 4.9, 9.9, 31, 127, 130])
+@pytest.mark.parametrize("scale", [1.7, 1.9, 2.9, 4.4, 4.9, 8.1, 8.44, 8.55, 8.9, 9.17, 9.9, 31, 127, 130])
 @pytest.mark.parametrize("options", FILTERS[3:], ids=lambda options: str(Case("resize", options)))
 def test_each_loop_of_a_reduction(scale, options, machine):
     height, width = (7, 230) if scale < 20 else (2, 60)

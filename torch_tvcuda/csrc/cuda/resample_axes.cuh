@@ -46,6 +46,7 @@ struct Axis {
 };
 
 constexpr int kGroupTaps = 8;
+constexpr int kWideTaps = 20;  // so many are loaded in whole chunks
 
 // What a thread keeps of its column.
 struct ColumnState {
@@ -197,7 +198,7 @@ class ByteFilter {
       if constexpr (kTaps < 10) {
         load_words<kBytes>(first, words);
       } else {
-        load_words_by<std::conditional_t<kTaps == 10, uint2, Chunk>, kBytes>(first, words);
+        load_words_by<std::conditional_t<kTaps == kWideTaps, Chunk, uint2>, kBytes>(first, words);
       }
       TV_UNROLL
       for (int pair = 0; pair < kCount; ++pair) {
@@ -218,7 +219,11 @@ class ByteFilter {
       TV_UNROLL
       for (int c = 0; c < kChannels; ++c) {
         uint32_t words[(kCount + 1) / 2];
-        load_words<kBytes>(first + c * tile_.plane, words);
+        if constexpr (kTaps == kWideTaps) {
+          load_words_by<Chunk, kBytes>(first + c * tile_.plane, words);
+        } else {
+          load_words<kBytes>(first + c * tile_.plane, words);
+        }
         TV_UNROLL
         for (int pair = 0; pair < kCount; ++pair) {
           sums[c] = pair % 2 ? dot_high(weights[pair], words[pair / 2], sums[c])

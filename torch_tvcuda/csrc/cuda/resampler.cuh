@@ -65,6 +65,7 @@ struct ResampleBlock : Writer<T, kChannels> {
   Axis down, across;
   Stretch read;     // the columns of the window that the strip needs
   Range remaining;  // the outputs of the present columns, and of those still to come
+  int lanes_apart;  // in columns
   Budget budget;
 };
 
@@ -89,7 +90,7 @@ TV_DEVICE Budget budget_for(const Axis& down, const Axis& across, const Tiling& 
   const float in_one_round = lesser((room - input_bytes) * rough_reciprocal(each),
                                     (kMaxInputs - 1) * rough_reciprocal(down.scale()));
   // Storing a few rows costs as much as storing many, so a low canvas waits for more rounds.
-  const int least = clamp(room / 6 / output_bytes, 1, 8);
+  const int least = clamp(lesser(room / 6 / output_bytes, down.kept.length), 1, 8);
   budget.outputs = in_one_round >= least ? lesser(int(in_one_round), +kMaxOutputs) : least;
   budget.inputs = lesser((room - budget.outputs * output_bytes) / input_bytes, +kMaxInputs);
   budget.canvas = shared_address(tiling.buffers[0] + weights);
@@ -155,7 +156,7 @@ class Resampler {
       if (turn >= 0) {
         if (stages) {
           const Tile tile = block_.fetches[now].complete(block_.source, block_.budget.stage);
-          filter(round, tile, column, round.next_row, held);
+          filter(round, tile, column, held);
         } else {
           filter_by_warps(round, round.next_row);
           column = {}, held = {};  // so that it may use their registers
@@ -171,8 +172,10 @@ class Resampler {
       if (turn == -1) {
         block_.program.tabulate();
         column = {};
+        const int apart = lanes_apart();
+        if (own_thread() == 0) block_.lanes_apart = apart;
         if (stages && own_thread() < block_.strip.columns) {
-          column = weigh_column<T>(block_.across, own_thread(), block_.read,
+          column = weigh_column<T>(block_.across, own_column(apart), block_.read,
                                    block_.source.window.x.range.flip,
                                    shared_address(tiling_.buffers[0]));
         }
@@ -267,6 +270,27 @@ class Resampler {
         window.x.range.slice(block_.read.first, block_.read.count)};
   }
 
+  // At some scales, lanes with neighbouring columns meet in a bank. Then all the warps, or all but
+  // one, take the columns in turn. Zero leaves them neighbours, which wide loads suit, and is for
+  // the scales at which nothing else helps. Whole warps must call this.
+  TV_DEVICE int lanes_apart() const {
+    const int taps = block_.across.most_taps, warps = block_.strip.columns / kWarp;
+    if (sizeof(T) > 1 || kChannels != 3 || taps <= 10 || taps >= kWideTaps) return 0;
+    if (block_.down.depth() > 2) return 0;
+    const int pixel = block_.source.image.column_stride == kChannels ? kChannels : 1;
+    const int together = pixel > 1 ? kWarp / 2 : kWarp;
+    const auto is_spread = [&](int apart) {
+      const float turns = own_lane() * apart * pixel * block_.across.scale() / 128;
+      const bool meets = own_lane() < together && fabsf(turns - rintf(turns)) * together < 1;
+      return __popc(__ballot_sync(kAllLanes, meets)) <= 2;
+    };
+    return is_spread(1) ? 1 : is_spread(warps) ? warps : is_spread(warps - 1) ? warps - 1 : 0;
+  }
+
+  static TV_DEVICE int own_column(int apart) {
+    return own_warp() < apart ? own_lane() * apart + own_warp() : own_thread();
+  }
+
   // When shrinking, a source row has a weight for each output under way. When enlarging, an output
   // has a weight for each row that is held. A float must not meet a weight of zero that torch would
   // not give it, lest a NaN spread further, so for floats such a place is marked with a NaN.
@@ -294,11 +318,11 @@ class Resampler {
     }
   }
 
-  TV_DEVICE void filter(const Round& round, Tile tile, const ColumnState& state, const Tile& canvas,
-                        Held& held) const {
+  TV_DEVICE void filter(const Round& round, Tile tile, const ColumnState& state, Held& held) const {
     if (own_thread() >= block_.strip.columns) return;
-    const Column column =
-        column_of<T>(block_.across, own_thread(), shared_address(tiling_.buffers[0]), state);
+    const int x = own_column(block_.lanes_apart);
+    const Column column = column_of<T>(block_.across, x, shared_address(tiling_.buffers[0]), state);
+    const Tile canvas = round.next_row.from(0, x);
     const int depth = block_.down.depth(), taps = block_.across.most_taps;
     const bool widens = block_.down.widens();
     const auto of_depth = [&]<int kDepth>(Number<kDepth>, auto across) {
@@ -324,19 +348,29 @@ class Resampler {
         };
         // Only the usual numbers of taps have loops of their own. Many come only with shrinking.
         const auto shrinks = [&]<int kDepth, int kTaps>(Number<kDepth>, Number<kTaps> most) {
-          const bool fits = widens && depth == kDepth && taps <= kTaps;
-          if (fits) stream<kDepth, true>(round, with(most), column, canvas, held);
-          return fits;
+          stream<kDepth, true>(round, with(most), column, canvas, held);
         };
-        if (depth == 2 && taps <= 4) return of_depth(Number<2>{}, with(Number<4>{}));
+        constexpr Number<2> two;
+        constexpr Number<4> four;
+        if (depth == 2 && taps <= 4) return of_depth(two, with(four));
         if constexpr (kChannels == 3) {
-          if (depth == 4 && taps <= 6) return of_depth(Number<4>{}, with(Number<6>{}));
-          // The odd number is one that saves a load in this layout.
-          if (shrinks(Number<2>{}, Number<6>{}) ||
-              shrinks(Number<kInterleaved ? 4 : 2>{}, Number<kInterleaved ? 7 : 9>{}) ||
-              shrinks(Number<4>{}, Number<8>{}) || shrinks(Number<2>{}, Number<10>{}) ||
-              shrinks(Number<2>{}, Number<20>{}))
-            return;
+          if (depth == 4 && taps <= 6) return of_depth(four, with(Number<6>{}));
+          // Each odd number is one that saves a load, in one layout at least.
+          if (block_.lanes_apart > 0)
+            return taps <= 17 ? shrinks(two, Number<17>{}) : shrinks(two, Number<19>{});
+          if (widens && depth == 2) {
+            if (taps <= 6) return shrinks(two, Number<6>{});
+            if constexpr (!kInterleaved) {
+              if (taps <= 9) return shrinks(two, Number<9>{});
+            }
+            if (taps <= 10) return shrinks(two, Number<10>{});
+            if (taps <= kWideTaps) return shrinks(two, Number<kWideTaps>{});
+          } else if (widens && depth == 4) {
+            if constexpr (kInterleaved) {
+              if (taps <= 7) return shrinks(four, Number<7>{});
+            }
+            if (taps <= 8) return shrinks(four, Number<8>{});
+          }
         }
         of_any_depth(with(Number<0>{}));
       };
@@ -366,7 +400,7 @@ class Resampler {
   }
 
   template <int kDepth, bool kWidens, class Across>
-  TV_DEVICE void stream(const Round& round, const Across& across, Column column, Tile canvas,
+  TV_DEVICE void stream(const Round& round, const Across& across, Column column, Tile to,
                         Held& kept) const {
     // A short loop is unrolled, so that the sums take turns instead of moving up.
     constexpr int kTurns = kWidens && Across::kIsShort ? kDepth : 1, kCount = kDepth * kChannels;
@@ -378,7 +412,6 @@ class Resampler {
     const OutputRow* output = rows_.outputs + round.output;
     const OutputRow* const last = output + round.finished;
     const RowWeights* weights = rows_.weights;
-    Tile to = canvas.from(0, own_thread());
 #pragma unroll 1
     for (int row = 0;;) {
       TV_UNROLL
