@@ -79,7 +79,7 @@ def time_images(folder: Path, group: str, pipeline: str, simd: Any) -> bool:
 
 
 def time_loaders(folder: Path, cores: set[int]) -> bool:
-    """Both processes share one core, so the time is what they take together."""
+    """Both processes share a core for each thread, so the time is what they take together."""
     transform = PIPELINES["train"][0]
     on_batches = torch_tvcuda.Compose(transform.transforms, per_sample=True)
 
@@ -91,8 +91,9 @@ def time_loaders(folder: Path, cores: set[int]) -> bool:
         loader = DataLoader(images, BATCH, num_workers=workers, collate_fn=collate, persistent_workers=workers > 0)
 
         def run(_: Any) -> None:
-            for thread in os.listdir("/proc/self/task"):
-                os.sched_setaffinity(int(thread), sorted(cores)[:threads])
+            for process in (os.getpid(), *[child.pid for child in multiprocessing.active_children()]):
+                for thread in os.listdir(f"/proc/{process}/task"):
+                    os.sched_setaffinity(int(thread), sorted(cores)[:threads])
             torch.set_num_threads(threads)
             for batch, _ in loader:
                 on_batches(batch) if is_compressed else None
@@ -103,14 +104,16 @@ def time_loaders(folder: Path, cores: set[int]) -> bool:
         "Pillow, with a worker": Timed(epoch(False, 1), [None]),
         "the same with `enable()`": Timed(epoch(False, 1), [None], torch_tvcuda.enable),
         "`open_image`, `collate` and `per_sample`, with a worker": Timed(epoch(True, 1), [None]),
-        "the same without a worker": Timed(epoch(True, 0), [None]),
-        "the same on two threads": Timed(epoch(True, 0, 2), [None]),
+        "the same on two threads": Timed(epoch(True, 1, 2), [None]),
+        "without a worker": Timed(epoch(True, 0), [None]),
+        "without a worker, on two threads": Timed(epoch(True, 0, 2), [None]),
     }
     times = [each / BATCH / BATCHES for each in microseconds(list(rows.values()), CPU)]
     print(f"\n| batches of {BATCH} from {folder.name} | us an image | times faster |\n|---|--:|--:|")
     for name, time in zip(rows, times):
         print(f"| {name} | {time:.0f} | {times[0] / time:.1f} |")
-    return times[0] / times[1] >= 2.5 and times[0] / times[2] >= 4.5 and times[3] / times[4] >= 1.8
+    two_threads = min(times[2] / times[3], times[4] / times[5])
+    return times[0] / times[1] >= 2.5 and times[0] / times[2] >= 4.5 and two_threads >= 1.8
 
 
 if __name__ == "__main__":

@@ -308,7 +308,10 @@ def to_host(value):
 def test_collate_carries_files_compressed(boxes):
     files = [FILES["plain"], FILES["tagged"], FILES["grey"]]
     images, labels = collate([(open_image(data), index) for index, data in enumerate(files)])
-    assert images.buffer.nbytes < sum(map(len, files)) + 16 * 3 and labels.tolist() == [0, 1, 2] and not boxes
+    metadata = pickle.dumps([by_pillow(data).info for data in files])
+    assert len(pickle.dumps(images)) < sum(map(len, files)) + len(metadata) + 1000
+    assert labels.tolist() == [0, 1, 2] and not boxes
+    assert described(list(pickle.loads(pickle.dumps(images)))) == described(list(map(by_pillow, files)))
     assert described(list(images)) == described(list(map(by_pillow, files)))
     assert images.to("meta").buffer.shape == (3 * 3 * 150 * 200,)
 

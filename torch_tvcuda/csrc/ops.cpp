@@ -112,9 +112,15 @@ TORCH_LIBRARY_IMPL(tvcuda, Autograd, library) {
 
 TORCH_LIBRARY_IMPL(tvcuda, CPU, library) { implement_families<CpuBackend>(library); }
 
-// For a result that several calls fill.
-extern "C" C10_EXPORT void tvcuda_prefer_huge_pages(const uint8_t* memory, int64_t size) {
-  CpuBackend::prefer_huge_pages(memory, memory + size);
+// For a result that several calls fill. No trace records it, so it stands apart from the schemas.
+TORCH_LIBRARY(tvcuda_memory, library) {
+  library.def("empty", [](at::IntArrayRef shape, at::IntArrayRef strides, at::ScalarType dtype) {
+    const at::Tensor result = at::detail::empty_strided_generic(
+        shape, strides, Recycler::shared(), c10::DispatchKeySet(c10::DispatchKey::CPU), dtype);
+    const auto* memory = static_cast<const uint8_t*>(result.const_data_ptr());
+    CpuBackend::prefer_huge_pages(memory, memory + result.storage().nbytes());
+    return result;
+  });
 }
 
 #ifdef TV_WITH_CUDA

@@ -31,7 +31,4 @@ except OSError as error:  # as when a CPU-only torch meets CUDA kernels
 
 PATH = str(_spec.origin)
 set_own_threads = ctypes.PyDLL(PATH).omp_set_num_threads  # for the calling thread, and quick
-prefer_huge_pages = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(
-    ("tvcuda_prefer_huge_pages", ctypes.PyDLL(PATH))
-)
 HAS_CUDA = has_cuda_kernel("tvcuda::gather")

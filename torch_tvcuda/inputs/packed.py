@@ -71,7 +71,7 @@ class Packed:
 
     def _view(self, item: _Item) -> Any:
         if item.kind is bytes:
-            data = self.buffer.numpy()[item.offset : item.offset + item.shape[0]].tobytes()
+            data = item.attributes.get("data") or self.buffer.numpy()[item.offset :][: item.shape[0]].tobytes()
             file = JpegFile(data, *item.attributes["shape"])
             return Picture(file.stand_in(), Extras(item.attributes["info"], None), file)
         view = self.buffer.as_strided(item.shape, item.strides, item.offset)
@@ -102,14 +102,18 @@ def pack(column: Column, pinned: bool = False) -> Packed:
 
 def pack_pictures(pictures: Sequence[Picture], pinned: bool = False) -> Packed:
     """For pictures of one mode. One launch copies them all, and drops the fourth byte that Pillow keeps for RGB."""
-    items, end = [], 0
+    items, end, is_worker = [], 0, get_worker_info() is not None
     for picture in pictures:
         _, height, width = shape = tuple(picture.pixels.shape)
         extras = picture.extras._replace(info=copied_info(picture.extras.info))
         if picture.file is None:
             items.append(_Item(shape, (height * width, width, 1), end, PIL.Image.Image, extras._asdict()))
-        else:
+        elif is_worker:
             items.append(_Item((len(picture.file.data),), (1,), end, bytes, {"shape": shape, "info": extras.info}))
+        else:  # only a file that goes to another process gains from the buffer
+            items.append(
+                _Item((0,), (1,), end, bytes, {"shape": shape, "info": extras.info, "data": picture.file.data})
+            )
         end += (size := math.prod(items[-1].shape)) + -size % _ALIGNMENT
     buffer = _buffer(pictures[0].pixels, end, pinned)
     places, sources = [], []
@@ -117,7 +121,7 @@ def pack_pictures(pictures: Sequence[Picture], pinned: bool = False) -> Packed:
         if picture.file is None:
             places.append(buffer.as_strided(*item[:3]))
             sources.append(picture.pixels)
-        else:
+        elif is_worker:
             buffer.numpy().data[item.offset : item.offset + item.shape[0]] = picture.file.data
     if places:
         families.gather_into(places, sources, None, None, None)

@@ -7,6 +7,7 @@
 #include <c10/util/accumulate.h>
 
 #include "../core/job.h"
+#include "recycler.h"
 
 namespace tvcuda::binding {
 
@@ -97,7 +98,7 @@ inline at::Tensor empty_images(const at::Tensor& like, at::IntArrayRef size, con
   shape[dim - 3] = output.channels;
   shape[dim - 2] = size[0];
   shape[dim - 1] = size[1];
-  at::Tensor out = at::empty(shape, like.options().dtype(output.dtype));
+  at::Tensor out = empty_result(shape, like.options().dtype(output.dtype));
   if (output.channels_last) {
     at::DimVector strides(out.strides());
     strides[dim - 3] = 1;

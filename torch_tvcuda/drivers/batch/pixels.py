@@ -18,6 +18,7 @@ from ...engine.constants import DTYPES, MAX_SIDE, Unsupported
 from ...engine.each import Each, varies
 from ...engine.emitter import run_into
 from ...engine.launch import Launch
+from ...engine.memory import empty_result
 from ...engine.plan import PerImagePlan
 from ...engine.spec import ImageSpec
 from ...engine.stages import Erase
@@ -115,8 +116,8 @@ class PixelColumn(Column):
 
     def _empty(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
         if not self.interleaved:
-            return torch.empty(shape, dtype=dtype, device=self.device)
-        return torch.empty((*shape[:-3], *shape[-2:], shape[-3]), dtype=dtype, device=self.device).movedim(-1, -3)
+            return empty_result(shape, dtype, self.device)
+        return empty_result((*shape[:-3], *shape[-2:], shape[-3]), dtype, self.device).movedim(-1, -3)
 
     def run(self, draws: BatchDraws) -> None:
         plan, spec = self.plan, self.plan.spec

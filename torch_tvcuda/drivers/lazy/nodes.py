@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from ...engine.library import prefer_huge_pages
+from ...engine.memory import empty_result
 from ...engine.plan import Plan
 from ...engine.stages import Crop, Stage
 from .ghosts import Literals, ghost_of, viewed
@@ -103,10 +103,7 @@ def compute_together(nodes: Sequence[Node]) -> None:
 
 
 def empty_as(ghost: Tensor, device: torch.device) -> Tensor:
-    out = torch.empty_strided(ghost.shape, ghost.stride(), dtype=ghost.dtype, device=device)
-    if out.is_cpu:
-        prefer_huge_pages(out.data_ptr(), out.nbytes)
-    return out
+    return empty_result(ghost.shape, ghost.dtype, device, ghost.stride())
 
 
 def _reshaped(out: Tensor, shape: torch.Size) -> Tensor | None:
