@@ -17,6 +17,8 @@ class LevelTable {
       else if (!is_quick)
         break;
     }
+    // AVX2 looks a vector up in 64 instructions, which is more than one light step takes.
+    if (kBytes == 32 && steps_ == 1 && is_light(program[0].opcode)) steps_ = 0;
     if (steps_ == 0) return;
     program.steps = steps_;
     const int channels = layout.planes * layout.pixel;
@@ -68,6 +70,12 @@ class LevelTable {
   }
 
  private:
+  static bool is_light(Opcode opcode) {
+    return opcode == Opcode::Brightness || opcode == Opcode::Contrast || opcode == Opcode::Invert ||
+           opcode == Opcode::Solarize || opcode == Opcode::PillowBrightness ||
+           opcode == Opcode::PillowContrast;
+  }
+
   int steps_ = 0, period_;
   std::vector<uint8_t> levels_;
 };

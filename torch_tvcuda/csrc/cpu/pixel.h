@@ -114,7 +114,8 @@ class PixelProgram {
       }
       if constexpr (sizeof(In) == 1 && sizeof(Out) == 1) {
         if (run_alone<Opcode::Grey>(in, out, count) ||
-            run_alone<Opcode::Saturation>(in, out, count))
+            run_alone<Opcode::Saturation>(in, out, count) ||
+            run_alone<Opcode::Permute>(in, out, count))
           return 0;
       }
       run_rgb_tiles<In, Out>(in, out, count, form_, saturates_, [&](auto& tile) TV_INLINE_LAMBDA {

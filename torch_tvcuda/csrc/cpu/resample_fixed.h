@@ -189,7 +189,8 @@ class HorizontalFilter {
     for (int joined = 1; joined <= kMostJoined; ++joined) {
       const int bytes = joined * kWindowBytes;
       for (int lanes = 1; lanes <= (step < kWindowBytes ? kMostShared : 1); lanes *= 2) {
-        const int pixels = divide_up(kPerWindow / lanes - 1, pixel) + 1, stride = 2 * lanes * step;
+        const int outputs = kPerWindow / lanes, stride = 2 * lanes * step;
+        const int pixels = pixel % outputs == 0 ? 1 : divide_up(outputs - 1, pixel) + 1;
         // Bytes that one term spans. Past a window, it takes several loads.
         const int span = std::ceil(scale * (pixels - 1)) * step + stride;
         const int needed = divide_up(most, 2 * lanes) * lesser(divide_up(span, bytes), pixels);
@@ -350,6 +351,8 @@ void resample_fixed(const FamilyJob& job, int image, int top, int bottom) {
   const bool in_words = reads_words(job, source, resize.window, x_sampler.inputs_of(resize.x.kept));
   const bool interleaved = in_words || source.is_interleaved(job.channels, 1);
   const FixedWeights x_weights(x_sampler, resize.x.outputs, resize.x.kept);
+  // With so many taps a short window serves one pixel alone, so RGB gets a spare fourth lane.
+  const bool pads = kWindowBytes == 16 && interleaved && job.channels == 3 && x_weights.pitch > 22;
   const Range kept_rows = resize.y.kept.slice(top, bottom - top);
   FixedWeights y_weights(sampler_of(job, resize.y, true), resize.y.outputs, kept_rows);
   const std::vector<int> rows = list_rows(y_weights, kept_rows, resize.y.inputs);
@@ -359,7 +362,7 @@ void resample_fixed(const FamilyJob& job, int image, int top, int bottom) {
     const int columns = lesser(strip, job.width - left);
     const Stretch inputs = x_sampler.inputs_of(resize.x.kept.slice(left, columns));
     const RunLayout in(job.channels + in_words, inputs.count, interleaved);
-    const RunLayout out(job.channels, columns, interleaved);
+    const RunLayout out(job.channels + pads, columns, interleaved);
     Reader<uint8_t> reader(source, resize.window, job.fill(image), inputs.first, in);
     const HorizontalFilter<kParts> filter(x_weights, left, out, inputs.first, in.pixel);
     Band<uint8_t> band(job, image, left, out);

@@ -62,6 +62,7 @@ class Shuffle {
     }
     // The next call's rows are fetched meanwhile: the processor does not foresee so many runs.
     const Pick* next = picks_.data();
+    const size_t count = offsets_.size() * kSize;
     for (const Vector vector : vectors_) {
       Bytes bytes[kRows] = {};
       for (const Pick* last = next + vector.picks; next != last; ++next) {
@@ -71,9 +72,12 @@ class Shuffle {
           if (kRows > 1) __builtin_prefetch(first_row + (kRows + row) * stride + next->offsets[0]);
         }
       }
-      if (offsets_.size() < kElements) {
-        const size_t count = lesser<size_t>(offsets_.size() * kSize, kBytes);
-        for (int row = 0; row < kRows; ++row) copy_bytes(out + row * out_pitch, &bytes[row], count);
+      if (count < kBytes) {
+        TV_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          const Bytes own = bytes[row];  // so that the array may stay in registers
+          copy_bytes(out + row * out_pitch, &own, count);
+        }
         return;
       }
       TV_UNROLL

@@ -65,7 +65,7 @@ struct ResampleBlock : Writer<T, kChannels> {
   Axis down, across;
   Stretch read;     // the columns of the window that the strip needs
   Range remaining;  // the outputs of the present columns, and of those still to come
-  int lanes_apart;  // in columns
+  int lanes_apart;  // in columns, if RGB bytes have more than 10 taps
   Budget budget;
 };
 
@@ -172,12 +172,16 @@ class Resampler {
       if (turn == -1) {
         block_.program.tabulate();
         column = {};
-        const int apart = lanes_apart();
-        if (own_thread() == 0) block_.lanes_apart = apart;
+        int own = own_thread();
+        if (sizeof(T) == 1 && kChannels == 3 && block_.across.most_taps > 10) {
+          const int apart = lanes_apart();
+          if (own == 0) block_.lanes_apart = apart;
+          own = own_column(apart);
+        }
         if (stages && own_thread() < block_.strip.columns) {
-          column = weigh_column<T>(block_.across, own_column(apart), block_.read,
-                                   block_.source.window.x.range.flip,
-                                   shared_address(tiling_.buffers[0]));
+          column =
+              weigh_column<T>(block_.across, own, block_.read, block_.source.window.x.range.flip,
+                              shared_address(tiling_.buffers[0]));
         }
         TV_UNROLL
         for (Value& sum : held.values) sum = Dialect::kEmptySum;
@@ -274,9 +278,9 @@ class Resampler {
   // one, take the columns in turn. Zero leaves them neighbours, which wide loads suit, and is for
   // the scales at which nothing else helps. Whole warps must call this.
   TV_DEVICE int lanes_apart() const {
-    const int taps = block_.across.most_taps, warps = block_.strip.columns / kWarp;
-    if (sizeof(T) > 1 || kChannels != 3 || taps <= 10 || taps >= kWideTaps) return 0;
-    if (block_.down.depth() > 2) return 0;
+    if (block_.across.most_taps >= kWideTaps || block_.down.depth() > 2 || !block_.down.widens())
+      return 0;
+    const int warps = block_.strip.columns / kWarp;
     const int pixel = block_.source.image.column_stride == kChannels ? kChannels : 1;
     const int together = pixel > 1 ? kWarp / 2 : kWarp;
     const auto is_spread = [&](int apart) {
@@ -320,9 +324,9 @@ class Resampler {
 
   TV_DEVICE void filter(const Round& round, Tile tile, const ColumnState& state, Held& held) const {
     if (own_thread() >= block_.strip.columns) return;
-    const int x = own_column(block_.lanes_apart);
-    const Column column = column_of<T>(block_.across, x, shared_address(tiling_.buffers[0]), state);
-    const Tile canvas = round.next_row.from(0, x);
+    Column column =
+        column_of<T>(block_.across, own_thread(), shared_address(tiling_.buffers[0]), state);
+    Tile canvas = round.next_row.from(0, own_thread());
     const int depth = block_.down.depth(), taps = block_.across.most_taps;
     const bool widens = block_.down.widens();
     const auto of_depth = [&]<int kDepth>(Number<kDepth>, auto across) {
@@ -356,14 +360,18 @@ class Resampler {
         if constexpr (kChannels == 3) {
           if (depth == 4 && taps <= 6) return of_depth(four, with(Number<6>{}));
           // Each odd number is one that saves a load, in one layout at least.
-          if (block_.lanes_apart > 0)
-            return taps <= 17 ? shrinks(two, Number<17>{}) : shrinks(two, Number<19>{});
           if (widens && depth == 2) {
             if (taps <= 6) return shrinks(two, Number<6>{});
             if constexpr (!kInterleaved) {
               if (taps <= 9) return shrinks(two, Number<9>{});
             }
             if (taps <= 10) return shrinks(two, Number<10>{});
+            if (block_.lanes_apart > 0) {
+              const int x = own_column(block_.lanes_apart);
+              column = column_of<T>(block_.across, x, shared_address(tiling_.buffers[0]), state);
+              canvas = round.next_row.from(0, x);
+              return taps <= 17 ? shrinks(two, Number<17>{}) : shrinks(two, Number<19>{});
+            }
             if (taps <= kWideTaps) return shrinks(two, Number<kWideTaps>{});
           } else if (widens && depth == 4) {
             if constexpr (kInterleaved) {
