@@ -13,6 +13,11 @@ class Rearrangement {
       : sizes_(sizes), strides_(strides), outer_dims_(dims), run_(element_bytes) {
     while (outer_dims_ > 0 && (sizes[outer_dims_ - 1] == 1 || strides[outer_dims_ - 1] == run_))
       run_ *= sizes[--outer_dims_];
+    if (const int last = outer_dims_ - 1; run_ == 4 && last > 0 && sizes[last] == 3 &&
+                                          strides[last - 1] == 4 && sizes[last - 1] % 4 == 0) {
+      joins_planes_ = true, plane_ = strides[last], run_ = 12 * sizes[last - 1];
+      outer_dims_ -= 2;
+    }
     while (outer_dims_ > 0 && int64_t(offsets_.size()) * sizes[outer_dims_ - 1] <= kMostRuns) {
       const int64_t inner = offsets_.size(), dim = --outer_dims_;
       offsets_.resize(inner * sizes[dim]);
@@ -22,15 +27,18 @@ class Rearrangement {
   }
 
   // Otherwise torch's copy is as good.
-  bool has_short_runs() const { return run_ <= kLongestRun && offsets_.size() >= kFewestRuns; }
+  bool has_short_runs() const {
+    return (joins_planes_ || run_ <= kLongestRun) && offsets_.size() >= kFewestRuns;
+  }
 
   void copy(const uint8_t* from, uint8_t* to) const {
     const int64_t groups = c10::multiply_integers(sizes_, sizes_ + outer_dims_);
     const int64_t bytes = run_ * offsets_.size();
     const int64_t grain = CpuBackend::is_forked() ? groups : divide_up(kBytesPerThread, bytes);
-    const auto copy_group = run_ >= 16  ? &Rearrangement::copy_runs<16>
-                            : run_ >= 4 ? &Rearrangement::copy_runs<4>
-                                        : &Rearrangement::copy_runs<1>;
+    const auto copy_group = joins_planes_ ? &Rearrangement::join_planes
+                            : run_ >= 16  ? &Rearrangement::copy_runs<16>
+                            : run_ >= 4   ? &Rearrangement::copy_runs<4>
+                                          : &Rearrangement::copy_runs<1>;
     at::parallel_for(0, groups, grain, [&](int64_t group, int64_t end) {
       for (; group < end; ++group) {
         const uint8_t* first = from;
@@ -60,9 +68,31 @@ class Rearrangement {
     }
   }
 
+  // For patches that have their three channels last, four pixels at a time.
+  void join_planes(const uint8_t* from, uint8_t* to) const {
+    using Four = uint32_t __attribute__((vector_size(16)));
+    const int64_t plane = plane_, bytes = run_ / 3;
+    for (const int64_t offset : offsets_) {
+      for (const uint8_t* in = from + offset, *end = in + bytes; in != end; in += sizeof(Four)) {
+        Four r, g, b;
+        memcpy(&r, in, sizeof r), memcpy(&g, in + plane, sizeof g),
+            memcpy(&b, in + 2 * plane, sizeof b);
+        const Four rg = __builtin_shuffle(r, g, Four{0, 2, 4, 6});
+        const Four br = __builtin_shuffle(b, r, Four{0, 2, 5, 7});
+        const Four gb = __builtin_shuffle(g, b, Four{1, 3, 5, 7});
+        for (const Four each : {__builtin_shuffle(rg, br, Four{0, 2, 4, 6}),
+                                __builtin_shuffle(gb, rg, Four{0, 2, 5, 7}),
+                                __builtin_shuffle(br, gb, Four{1, 3, 5, 7})})
+          memcpy(to, &each, sizeof each), to += sizeof each;
+      }
+    }
+  }
+
   const int64_t *sizes_, *strides_;
   int outer_dims_;
-  int64_t run_;                      // of bytes that are adjacent in the source too
+  int64_t run_;                // of bytes that are adjacent in the source too
+  bool joins_planes_ = false;  // if so, a run is a row of pixels from three planes
+  int64_t plane_ = 0;
   std::vector<int64_t> offsets_{0};  // of the runs in the other inner dimensions
 };
 
