@@ -16,13 +16,9 @@ ROOT = Path(__file__).parents[1]
 
 def run(name, *arguments, launcher=()):
     command = [sys.executable, *launcher, ROOT / "examples" / name, *map(str, arguments)]
-    return subprocess.run(
-        command,
-        capture_output=True,
-        text=True,
-        timeout=300,
-        env={**os.environ, "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"},
-    )
+    # Ray's workers otherwise have a low priority, and time out while other tests keep the cores busy.
+    for_ray = {"RAY_worker_niceness": "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | for_ray)
 
 
 @pytest.fixture
