@@ -17,9 +17,8 @@ CXX_FLAGS = ["-std=c++20", "-O3", "-g0", "-fno-trapping-math", "-fno-math-errno"
 CXX_FLAGS += ["-fopenmp", "-fvisibility=hidden"]
 # Interleaves independent chains of vector instructions, which GCC otherwise leaves in source order on x86.
 CXX_FLAGS += ["-fschedule-insns", "-fsched-pressure"]
-if (
-    platform.machine() == "x86_64"
-):  # GCC clears four AVX2 vectors with `rep stos`, which takes longer than a loop's work
+# GCC clears four AVX2 vectors with `rep stos`, which takes longer than a loop's work.
+if platform.machine() == "x86_64":
     CXX_FLAGS += [f"-m{call}-strategy=vector_loop:512:noalign,libcall:-1:noalign" for call in ("memset", "memcpy")]
 NVCC_FLAGS = ["-std=c++20", "-O3", "--fmad=false"]
 # Machine code also runs on the later cards of its major version, except on Jetsons.
